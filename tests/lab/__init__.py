@@ -1,0 +1,10 @@
+"""Disposable clusters on one machine, for the demo, the tests and the benchmarks. See docs/labs.md."""
+
+from lab.attachment import attach
+from lab.base import Lab
+from lab.light import LightLab, light_hosts
+from lab.mpi import MPI_ROOT
+from lab.playbook import PlaybookResult
+from lab.system import LabError
+
+__all__ = ["MPI_ROOT", "Lab", "LabError", "LightLab", "PlaybookResult", "attach", "light_hosts"]

@@ -1,0 +1,104 @@
+"""A minimal root file system of the machine's own distribution, with a local apt repository in it."""
+
+import platform
+import re
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from lab.system import HERE, LabError, call
+
+BASE_PACKAGES = (
+    "iproute2",
+    "libpam-modules",
+    "mount",
+    "openssh-client",
+    "openssh-server",
+    "procps",
+    "python3",
+    "python3-apt",
+    "sudo",
+    "tini",
+)
+# What the collection installs. Hosts can install these, and what they depend on, with no network.
+REPOSITORY_PACKAGES = (
+    "ibverbs-providers",
+    "ibverbs-utils",
+    "infiniband-diags",
+    "iproute2",
+    "kmod",
+    "libatomic1",
+    "libhwloc15",
+    "libibverbs1",
+    "libnuma1",
+    "librdmacm1",
+    "libstdc++6",
+    "perftest",
+    "rdma-core",
+    "rdmacm-utils",
+)
+DPKG_OPTIONS = ("force-unsafe-io", *(f"path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale")))
+FINISH = HERE / "scripts" / "finish-tree.sh"
+BUILD_SECONDS = 1800
+# Mounts and processes of a build must not outlive its owner.
+CONTAINED = ("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child", "--mount-proc")
+
+
+def tree_recipe(packages: Iterable[str]) -> list[object]:
+    """Everything that decides what `build_tree` makes."""
+    release = platform.freedesktop_os_release()["VERSION_CODENAME"]
+    wanted = sorted({*BASE_PACKAGES, *packages})
+    return [release, platform.machine(), wanted, REPOSITORY_PACKAGES, DPKG_OPTIONS, FINISH.read_text()]
+
+
+def build_tree(tree: Path, packages: Iterable[str], hooks: Sequence[str] = ()) -> None:
+    """Bootstrap into `tree`. Hooks are mmdebstrap's, and run while the machine's apt sources are still there."""
+    call(
+        [
+            *CONTAINED,
+            "mmdebstrap",
+            "--mode=root",
+            "--variant=apt",
+            "--format=directory",
+            "--skip=cleanup/apt/lists",
+            f"--include={','.join(sorted({*BASE_PACKAGES, *packages}))}",
+            *(f"--aptopt={option}" for option in _apt_options()),
+            *(f"--dpkgopt={option}" for option in DPKG_OPTIONS),
+            *(f"--customize-hook={hook}" for hook in hooks),
+            f'--customize-hook=sh "$LAB_SCRIPTS/{FINISH.name}" "$1" {" ".join(REPOSITORY_PACKAGES)}',
+            platform.freedesktop_os_release()["VERSION_CODENAME"],
+            tree,
+            *_apt_sources(),
+        ],
+        timeout=BUILD_SECONDS,
+        env={"LAB_SCRIPTS": str(FINISH.parent)},
+    )
+
+
+def _apt_options() -> list[str]:
+    """The machine's settings for reaching its mirrors, such as a proxy."""
+    wanted = re.compile(r'Acquire::(https?::|Check-|Retries)\S* ".+";', re.IGNORECASE)
+    return [line for line in call(["apt-config", "dump"]).splitlines() if wanted.fullmatch(line)]
+
+
+def _apt_sources() -> list[str]:
+    if sources := _distribution_sources():
+        return sources
+    # Only fetched lists say whose a source is, and container images ship without them.
+    with tempfile.TemporaryDirectory() as lists:
+        private = (f"-oDir::State::Lists={lists}", "-oDir::Cache::pkgcache=", "-oDir::Cache::srcpkgcache=")
+        call(["apt-get", *private, "update"], timeout=BUILD_SECONDS)
+        if sources := _distribution_sources(*private):
+            return sources
+    raise LabError("found no Debian or Ubuntu archive in this machine's apt sources")
+
+
+def _distribution_sources(*options: str) -> list[str]:
+    fields = "$(ORIGIN)|$(REPO_URI)|$(RELEASE)|$(COMPONENT)"
+    sources = set()
+    for line in call(["apt-get", *options, "indextargets", "--format", fields, "Created-By: Packages"]).splitlines():
+        origin, uri, suite, component = line.split("|")
+        if origin in {"Debian", "Ubuntu"} and component in {"main", "universe"} and "backports" not in suite:
+            keyring = f"/usr/share/keyrings/{origin.lower()}-archive-keyring.gpg"
+            sources.add(f"deb [signed-by={keyring}] {uri} {suite} {component}")
+    return sorted(sources)
