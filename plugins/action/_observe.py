@@ -1,0 +1,31 @@
+"""Call rdma_facts with the host's settings. A host that does not answer is data here, not a failure."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..plugin_utils._action import Action
+
+
+class ActionModule(Action):
+    _requires_connection = True
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        host = self._task.delegate_to or self.variables["inventory_hostname"]
+        settings = self.settings_of(host) if self._task.delegate_to else self.settings
+        options = {name: settings[name] for name in ("job_users", "mpi_root", "imds_url")} | args.get("options", {})
+        try:
+            answer = self._execute_module("hpcops.azure_rdma.rdma_facts", options, task_vars=self.variables)
+        except AnsibleError as error:
+            answer = {"msg": error.message}
+        # Not kept as facts: a fact cache would pass an earlier run's observation off as this run's.
+        facts = answer.get("ansible_facts", {}).get("azure_rdma")
+        answered = args.get("answered", 0) + bool(facts)
+        if facts:
+            return {"host": host, "answered": answered, "facts": facts}
+        trouble = " ".join(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".split())[-400:]
+        self._display.warning(f"{host} could not be observed: {trouble}")
+        return {"host": host, "answered": answered, "trouble": trouble}

@@ -1,0 +1,76 @@
+"""The one model from which every machine list is rendered. Nodes hold it as cluster.json."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._errors import Refusal
+from .._mpi import Mpi
+from .._node.ports import Port
+from .._node.system import Cpu
+from .._plain import from_plain, to_plain
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Machine:
+    name: str
+    address: str
+    # Its name in the inventory and the name it calls itself; either may differ from `name`.
+    inventory_name: str = ""
+    hostname: str = ""
+    vm_id: str = ""
+    # The switch, as it stands for this machine.
+    rdma: bool = True
+    has_adapter: bool = True
+    labels: dict[str, Any] = field(default_factory=dict)
+    groups: tuple[str, ...] = ()
+    architecture: str = ""
+    cpu: Cpu = field(default_factory=Cpu)
+    memory_mb: int = 0
+    gpus: int = 0
+    size: str = ""
+    placement_group: str = ""
+    interconnect_group: str = ""
+    interconnect_subgroup: str = ""
+    nvlink_clique: str = ""
+    # The leaf switches that it hangs on, where the topology is known.
+    leaves: tuple[str, ...] = ()
+    # Its ports on any fabric, without state and counters: those would rewrite the file on every run.
+    ports: tuple[Port, ...] = ()
+    host_keys: tuple[str, ...] = ()
+    # The public key of each job account on this machine.
+    job_keys: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Cluster:
+    machines: tuple[Machine, ...]
+    fabric: str = "infiniband"
+    mpi: Mpi | None = None
+    job_users: tuple[str, ...] = ()
+    # Each upper switch with the switches linked to it, where the topology is known.
+    switches: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    format: int = FORMAT
+
+    @property
+    def enabled(self) -> bool:
+        """The cluster switch: on while it is on for any machine with an adapter."""
+        return any(machine.rdma and machine.has_adapter for machine in self.machines)
+
+
+def dumps(cluster: Cluster) -> str:
+    return json.dumps(to_plain(cluster), sort_keys=True, separators=(",", ":")) + "\n"
+
+
+def loads(text: str, source: str) -> Cluster:
+    try:
+        cluster = from_plain(Cluster, json.loads(text))
+    except (ValueError, TypeError, AttributeError) as error:
+        raise Refusal(f"{source} is damaged ({error}). Run hpcops.azure_rdma.cluster to write it again.") from error
+    if cluster.format > FORMAT:
+        raise Refusal(f"{source} has format {cluster.format}, from a newer release. Upgrade the collection.")
+    return cluster

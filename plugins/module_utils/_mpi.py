@@ -1,0 +1,90 @@
+"""MPI installations: finding them on a node, and choosing one that every node has."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ._names import natural_key
+from ._paths import SOFTWARE_DIR
+
+# Most wanted first. Our own comes before an image's: it is there only where the nodes had no MPI in common.
+_USUAL_PREFIXES = (
+    f"{SOFTWARE_DIR}/intel-mpi-*",
+    "/opt/intel/oneapi/mpi/2*",
+    "/opt/hpcx*/ompi",
+    "/opt/openmpi*",
+    "/usr/mpi/gcc/openmpi*",
+    "/usr/lib64/openmpi",
+    "/usr",
+)
+# Relative to the prefix: the wheel, oneAPI from 2021.11, and oneAPI before it.
+_INTEL_LIBRARIES = ("lib", "lib/release", "opt/mpi/libfabric/lib", "libfabric/lib")
+_INTEL_PROVIDERS = ("lib/libfabric", "opt/mpi/libfabric/lib/prov", "libfabric/lib/prov")
+# HPC-X keeps UCX and its other parts beside Open MPI.
+_HPCX_LIBRARIES = ("../ucx/lib", "../ucc/lib", "../hcoll/lib", "../sharp/lib")
+_IMB_FOLDERS = ("bin", "tests/imb")
+
+
+@dataclass(frozen=True)
+class Mpi:
+    kind: str  # intel or openmpi
+    root: str
+    launcher: str
+    version: str = ""
+    # Path of IMB-MPI1, if this installation has one.
+    imb: str = ""
+    library_path: tuple[str, ...] = ()
+    provider_path: str = ""
+
+
+def inspect_prefix(root: str) -> Mpi | None:
+    prefix = Path(root)
+
+    def folders(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(str((prefix / name).resolve()) for name in names if (prefix / name).is_dir())
+
+    version = re.search(r"\d+(\.\d+)+", str(prefix.resolve()))
+    known = {
+        "root": str(prefix),
+        "version": version.group() if version else "",
+        "imb": next((str(imb) for name in _IMB_FOLDERS if (imb := prefix / name / "IMB-MPI1").exists()), ""),
+    }
+    if (prefix / "bin/hydra_bstrap_proxy").exists() and (prefix / "bin/mpiexec.hydra").exists():
+        return Mpi(
+            kind="intel",
+            launcher=str(prefix / "bin/mpiexec.hydra"),
+            library_path=folders(_INTEL_LIBRARIES),
+            provider_path=next(iter(folders(_INTEL_PROVIDERS)), ""),
+            **known,
+        )
+    # Debian's plain mpirun is an alternative that may point at MPICH.
+    launchers = [path for name in ("mpirun.openmpi", "mpirun") if (path := prefix / "bin" / name).exists()]
+    if launchers and (prefix / "bin/ompi_info").exists():
+        libraries = () if prefix == Path("/usr") else folders(("lib", *_HPCX_LIBRARIES))
+        return Mpi(kind="openmpi", launcher=str(launchers[0]), library_path=libraries, provider_path="", **known)
+    return None
+
+
+def find_mpis(wanted_root: str | None = None) -> tuple[Mpi, ...]:
+    """The installations on this node, most wanted first."""
+    prefixes = [wanted_root] if wanted_root else []
+    for pattern in _USUAL_PREFIXES:
+        prefixes += sorted(map(str, Path("/").glob(pattern[1:])), key=natural_key, reverse=True)
+    return tuple(mpi for prefix in dict.fromkeys(prefixes) if (mpi := inspect_prefix(prefix)))
+
+
+def common_mpi(installed: Sequence[Sequence[Mpi]], kind: str, root: str | None = None) -> Mpi | None:
+    """The most wanted installation that every node has. Launchers need it at the same path everywhere."""
+    for mpi in installed[0] if installed else ():
+        wanted = mpi.kind == kind and (not root or Path(mpi.root) == Path(root))
+        if wanted and all(any(other.root == mpi.root for other in node) for node in installed):
+            return mpi
+    return None
+
+
+def default_kind(architectures: Iterable[str]) -> str:
+    """Intel MPI exists for x86_64 alone."""
+    return "openmpi" if "aarch64" in architectures else "intel"

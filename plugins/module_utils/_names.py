@@ -1,0 +1,33 @@
+"""Host names: which are valid and how they are ordered."""
+
+from __future__ import annotations
+
+import ipaddress
+import re
+from collections.abc import Iterable
+
+_HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}(\.[A-Za-z0-9][A-Za-z0-9_-]{0,62})*")
+_DIGITS = re.compile(r"([0-9]+)")
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sort n2 before n10. The name itself breaks the tie between n1 and n01."""
+    parts = _DIGITS.split(name.lower())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def natural_sorted(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=natural_key)
+
+
+def is_address(text: str) -> bool:
+    try:
+        ipaddress.ip_address(text)
+    except ValueError:
+        return False
+    return True
+
+
+def is_host_name(text: str) -> bool:
+    """Whether the text is safe as a name in /etc/hosts, host files and on ssh's command line."""
+    return len(text) <= 253 and bool(_HOST_NAME.fullmatch(text)) and not is_address(text)

@@ -1,0 +1,144 @@
+"""RDMA ports as the kernel shows them, and which of them belong to a fabric."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._names import natural_key
+from .sysfs import ROOT, children, link_name, number, value
+
+_MEMBERSHIP_BIT = 0x8000
+_DEFAULT_PARTITION = 0x7FFF
+_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+_MELLANOX = "0x15b3"
+_INFINIBAND_CLASSES = ("0x0207", "0x0c06")
+
+
+@dataclass(frozen=True)
+class Port:
+    device: str
+    number: int = 1
+    link_layer: str = ""
+    state: str = ""
+    physical_state: str = ""
+    rate_gbps: float = 0.0
+    guid: str = ""
+    # The tenant's key, such as 0x800b; empty until the port has joined a partition.
+    partition_key: str = ""
+    pci_address: str = ""
+    pci_device: str = ""
+    numa_node: int | None = None
+    netdev: str = ""
+    driver: str = ""
+    firmware: str = ""
+    # The node in /dev/infiniband through which programs open the device.
+    verbs_device: str = ""
+    accelerated_networking: bool = False
+    counters: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return f"{self.device}:{self.number}"
+
+    @property
+    def active(self) -> bool:
+        return self.state == "ACTIVE"
+
+    @property
+    def fabric(self) -> str | None:
+        """The value of `azure_rdma_fabric` that this port can carry. Names play no part: Ethernet can be mlx5_0."""
+        if self.link_layer == "InfiniBand":
+            return "infiniband"
+        if self.driver == "rxe":
+            return "soft_roce"
+        if self.link_layer == "Ethernet" and self.pci_address and not self.accelerated_networking:
+            return "roce"
+        return None
+
+
+@dataclass(frozen=True)
+class PciAdapter:
+    """An InfiniBand adapter on the PCI bus. It is there before any driver is."""
+
+    address: str
+    device: str = ""
+    driver: str = ""
+    numa_node: int | None = None
+
+
+def fabric_ports(ports: Iterable[Port], fabric: str) -> list[Port]:
+    """The ports of one fabric in rail order: by PCI address, which is stable where names are not."""
+    chosen = (port for port in ports if port.fabric == fabric)
+    return sorted(chosen, key=lambda port: (port.pci_address, natural_key(port.netdev), natural_key(port.name)))
+
+
+def read_ports(root: Path = ROOT, *, counters: bool = True) -> tuple[Port, ...]:
+    verbs = {value(node / "ibdev"): node.name for node in children(root / "sys/class/infiniband_verbs")}
+    return tuple(
+        _read_port(root, device, port, verbs.get(device.name, ""), counters)
+        for device in children(root / "sys/class/infiniband")
+        for port in children(device / "ports")
+    )
+
+
+def read_counters(port: Path) -> dict[str, int]:
+    """The counters under one port's folder. Soft-RoCE has only the second kind."""
+    files = children(port / "counters") + children(port / "hw_counters")
+    return {file.name: count for file in files if (count := number(file)) is not None}
+
+
+def read_pci_adapters(root: Path = ROOT) -> tuple[PciAdapter, ...]:
+    return tuple(
+        PciAdapter(slot.name, value(slot / "device"), link_name(slot / "driver"), number(slot / "numa_node"))
+        for slot in children(root / "sys/bus/pci/devices")
+        if value(slot / "vendor") == _MELLANOX and value(slot / "class").startswith(_INFINIBAND_CLASSES)
+    )
+
+
+def tenant_key(table: Iterable[str]) -> str:
+    """The partition that the port was put in, from its key table. Empty slots and the default one do not count."""
+    keys = [int(entry, 16) for entry in table if entry]
+    tenant = [key for key in keys if key & ~_MEMBERSHIP_BIT and key != _DEFAULT_PARTITION]
+    own = [key for key in tenant if key & ~_MEMBERSHIP_BIT != _DEFAULT_PARTITION]
+    # Off Azure, full membership of the default partition (0xffff) is the usual and only key.
+    return f"{max(own or tenant):#06x}" if tenant else ""
+
+
+def _read_port(root: Path, device: Path, port: Path, verbs_device: str, counters: bool) -> Port:
+    pci = device / "device"
+    link_layer = value(port / "link_layer")
+    # Only Soft-RoCE devices have a parent file, and they have no driver link.
+    parent = value(device / "parent")
+    netdev = parent or _netdev(port, pci)
+    driver = "rxe" if parent else link_name(pci / "driver")
+    master_driver = link_name(root / "sys/class/net" / netdev / "master/device/driver") if netdev else ""
+    rate = re.match(r"\d+(\.\d+)?", value(port / "rate"))
+    gid = value(port / "gids/0").replace(":", "")
+    return Port(
+        device=device.name,
+        number=int(port.name),
+        link_layer=link_layer,
+        state=value(port / "state").rpartition(": ")[2],
+        physical_state=value(port / "phys_state").rpartition(": ")[2],
+        rate_gbps=float(rate.group()) if rate else 0.0,
+        guid=f"0x{gid[16:]}" if gid else "",
+        partition_key=tenant_key(value(port / "pkeys" / index) for index in "01") if link_layer == "InfiniBand" else "",
+        pci_address=link_name(pci) if _PCI_ADDRESS.fullmatch(link_name(pci)) else "",
+        pci_device=value(pci / "device"),
+        numa_node=number(pci / "numa_node"),
+        netdev=netdev,
+        driver=driver,
+        firmware=value(device / "fw_ver"),
+        verbs_device=verbs_device,
+        accelerated_networking=driver == "mana" or master_driver == "hv_netvsc",
+        counters=read_counters(port) if counters else {},
+    )
+
+
+def _netdev(port: Path, pci: Path) -> str:
+    """Found through the adapter, since IPoIB interfaces are not always called ib0."""
+    own = [net.name for net in children(pci / "net") if (number(net / "dev_port") or 0) == int(port.name) - 1]
+    return own[0] if own else value(port / "gid_attrs/ndevs/0")

@@ -1,0 +1,125 @@
+"""The base of every action plugin: it turns Ansible's variables into settings and members."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.template import trust_as_template
+from ansible.utils.vars import transform_to_native_types
+
+from ..module_utils._errors import Refusal
+from ..module_utils._names import natural_sorted
+from ..module_utils._node.facts import NodeFacts
+from ..module_utils._plain import from_plain, to_plain
+from ._libraries import require_libraries
+from ._members import Member, check_agreement
+from ._settings import PREFIX, Settings, checked, controller_path
+
+# Registered by the azure_rdma role.
+OBSERVED = "_azure_rdma_node"
+WITNESSES = "_azure_rdma_witnesses"
+
+
+class Action(ActionBase):
+    """Subclasses write `work`. One that uses `members` belongs in a run_once task: that reads every host."""
+
+    _requires_connection = False
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Do the job and return the task's result, which may hold dataclasses. Raise Refusal to fail the task."""
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        self.variables = task_vars or {}
+        result = super().run(tmp, self.variables)
+        try:
+            require_libraries()
+            return {"changed": False, **result, **to_plain(self.work(self._task.args))}
+        except Refusal as refusal:
+            return {**result, "failed": True, "msg": str(refusal)}
+        finally:
+            if self._requires_connection:
+                self._remove_tmp_path(self._connection._shell.tmpdir)
+
+    @cached_property
+    def settings(self) -> Settings:
+        """The settings of the host that this task runs for."""
+        return checked(self._given)
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """Every host of the cluster in natural order, those outside --limit included."""
+        selected = set(self.variables["ansible_play_hosts_all"])
+        witnesses = {
+            seen["host"]: seen for seen in self.variables.get(WITNESSES, {}).get("results", ()) if "host" in seen
+        }
+        members = [self._member(host, host in selected, witnesses.get(host)) for host in self.cluster_hosts]
+        check_agreement(members)
+        return members
+
+    @cached_property
+    def cluster_hosts(self) -> list[str]:
+        pattern = self.settings["hosts"]
+        hosts = self.variables["groups"].get(pattern)
+        if hosts is None:
+            lookup = trust_as_template("query('ansible.builtin.inventory_hostnames', pattern)")
+            hosts = self._templar.evaluate_expression(lookup, local_variables={"pattern": pattern})
+        if not hosts:
+            raise Refusal(
+                f"No host matches '{pattern}'. List the cluster's hosts in the inventory group azure_rdma, "
+                "or name others with -e azure_rdma_hosts=PATTERN."
+            )
+        return natural_sorted(map(str, hosts))
+
+    @cached_property
+    def output_dir(self) -> Path:
+        first = self.variables["groups"].get(self.settings["hosts"]) or [None]
+        return controller_path((self.settings_of(first[0]) if first[0] else self.settings)["output_dir"])
+
+    def settings_of(self, host: str) -> Settings:
+        return self._settings_from(host, self.variables["hostvars"][host])
+
+    def _settings_from(self, host: str, variables: Mapping[str, Any]) -> Settings:
+        try:
+            return checked({**_ours(variables), **self._play_level})
+        except Refusal as refusal:
+            raise Refusal(f"{host}: {refusal}") from refusal
+
+    def _member(self, host: str, selected: bool, witnessed: Mapping[str, Any] | None) -> Member:
+        variables = self.variables["hostvars"][host]
+        seen = witnessed or self.variables["hostvars"].raw_get(host).get(OBSERVED) or {}
+        return Member(
+            host=host,
+            settings=self._settings_from(host, variables),
+            selected=selected,
+            groups=tuple(map(str, variables["group_names"])),
+            ansible_host=str(variables.get("ansible_host", "")),
+            facts=from_plain(NodeFacts, seen["facts"]) if seen.get("facts") else None,
+            trouble=seen.get("trouble", "it dropped out of the play"),
+        )
+
+    @cached_property
+    def _given(self) -> dict[str, Any]:
+        return _native(self._templar.template({name: self.variables[name] for name in _our_names(self.variables)}))
+
+    @cached_property
+    def _play_level(self) -> dict[str, Any]:
+        """Play, role and task variables: they hold for every host, but hostvars does not show them."""
+        own = _ours(self.variables["hostvars"][self.variables["inventory_hostname"]])
+        return {name: value for name, value in self._given.items() if name not in own or own[name] != value}
+
+
+def _our_names(variables: Mapping[str, Any]) -> list[str]:
+    return [name for name in variables if name.startswith(PREFIX)]
+
+
+def _ours(variables: Mapping[str, Any]) -> dict[str, Any]:
+    return _native({name: variables[name] for name in _our_names(variables)})
+
+
+def _native(values: Mapping[str, Any]) -> dict[str, Any]:
+    return dict(transform_to_native_types(values, redact=False))

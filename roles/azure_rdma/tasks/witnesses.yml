@@ -1,0 +1,16 @@
+---
+# Only the first few that answer are observed: delegation is serial, and --limit should stay quick.
+- name: Observe other members
+  hpcops.azure_rdma._observe:
+    answered: "{{ 0 if ansible_loop.first else _azure_rdma_witnesses.answered }}"
+    options:
+      with_model: true
+  delegate_to: "{{ item }}"
+  loop: "{{ _azure_rdma_candidates }}"
+  loop_control:
+    extended: true
+    extended_allitems: false
+    break_when: _azure_rdma_witnesses.answered >= _azure_rdma_enough
+  register: _azure_rdma_witnesses
+  run_once: true
+  become: true
