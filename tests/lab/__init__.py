@@ -2,9 +2,10 @@
 
 from lab.attachment import attach
 from lab.base import Lab
+from lab.guests import GuestLab, rdma_guests
 from lab.light import LightLab, light_hosts
 from lab.mpi import MPI_ROOT
 from lab.playbook import PlaybookResult
 from lab.system import LabError
 
-__all__ = ["MPI_ROOT", "Lab", "LabError", "LightLab", "PlaybookResult", "attach", "light_hosts"]
+__all__ = ["MPI_ROOT", "GuestLab", "Lab", "LabError", "LightLab", "PlaybookResult", "attach", "light_hosts", "rdma_guests"]

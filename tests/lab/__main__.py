@@ -10,6 +10,7 @@ from types import FrameType
 from typing import NoReturn
 
 from lab.base import Lab
+from lab.guests import rdma_guests
 from lab.light import LightLab, light_hosts
 from lab.system import LabError, say
 
@@ -41,6 +42,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 
 def start(options: argparse.Namespace) -> AbstractContextManager[Lab]:
+    if options.kind == "rdma":
+        return rdma_guests(options.hosts, mpi=options.mpi, login=options.login)
     return light_hosts(options.hosts, mpi=options.mpi, login=options.login)
 
 

@@ -4,13 +4,18 @@ import os
 from pathlib import Path
 
 from lab.controller import Controller
+from lab.guests import GuestLab
 from lab.light import LightLab
-from lab.state import STATE_VARIABLE
+from lab.state import STATE_VARIABLE, Spec
 from lab.system import LabError
 
 
-def attach() -> LightLab:
+def attach() -> LightLab | GuestLab:
     """The lab that this command was started in."""
     if not os.environ.get(STATE_VARIABLE):
         raise LabError(f"{STATE_VARIABLE} is not set: start this command with `python -m lab run`")
-    return LightLab(Controller(Path(os.environ[STATE_VARIABLE])))
+    folder = Path(os.environ[STATE_VARIABLE])
+    if not folder.exists():
+        raise LabError(f"the lab in {folder} has ended")
+    controller = Controller(folder)
+    return LightLab(controller) if Spec.load(folder).kind == "light" else GuestLab(controller)

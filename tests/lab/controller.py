@@ -24,6 +24,7 @@ START_SECONDS = 60
 STOP_SECONDS = 60
 # The outer shell is outside the lab and its owner's session, so it tidies up even after SIGKILL.
 KEEPER = 'unshare --net --mount --pid --kill-child sh "$@"; rm -rf --one-file-system "$0"'
+DAEMON = '"$@" </dev/null >>log 2>&1; true >ended'
 
 
 class Controller:
@@ -81,7 +82,12 @@ class Controller:
     def daemon(self, argv: Argv, folder: Path) -> None:
         """Start a process in `folder` that lasts as long as the lab, with its output in the file `log` there."""
         (folder / "log").touch()
-        self.run(["sh", "-c", 'exec setsid --fork "$@" </dev/null >>log 2>&1', "sh", *argv], cwd=folder, umask=0o022)
+        self.run(["setsid", "--fork", "sh", "-c", DAEMON, "sh", *argv], cwd=folder, umask=0o022)
+
+    @staticmethod
+    def has_ended(folder: Path) -> bool:
+        """Whether the daemon that was started in `folder` has exited."""
+        return (folder / "ended").exists()
 
     def reap(self) -> None:
         """A PID namespace cannot end while a child of ours is a zombie in it."""

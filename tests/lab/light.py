@@ -30,11 +30,12 @@ class LightLab(Lab):
         if not self._running(host):
             return
         self._hang_up(host)
-        pid = self._pid(host)
+        folder = self._host_folder(host)
         # The link goes first, so that peers get no goodbye from the dying sockets.
         self._controller.run(["ip", "link", "delete", bridge_port(host)])
-        self._controller.run(["sh", "-c", f"kill -KILL {pid}; while [ -e /proc/{pid} ]; do sleep 0.02; done"])
-        shutil.rmtree(self._host_folder(host))
+        self._controller.run(["sh", "-c", f"kill -KILL {self._pid(host)}"])
+        wait_for(lambda: self._controller.has_ended(folder), f"{host} to stop", BOOT_SECONDS)
+        shutil.rmtree(folder)
 
     def replace(self, host: str) -> None:
         """Put a fresh machine, with new keys and a new machine id, at a host's name and address."""
@@ -90,12 +91,16 @@ class LightLab(Lab):
         argv.append(self._spec.image)
         for mount in (*home, *self._spec.mounts):
             argv += ["ro" if mount.read_only else "rw", mount.source, mount.target]
-        self._controller.daemon(["sh", "-c", '"$@"; echo ended', "sh", *argv], folder)
+        self._controller.daemon(argv, folder)
 
-        log = folder / "log"
-        wait_for(lambda: log.read_text().endswith(("ready\n", "ended\n")), f"{host} to start", BOOT_SECONDS)
-        if not log.read_text().endswith("ready\n"):
-            raise LabError(f"{host} did not start:\n{log.read_text()}")
+        def ready() -> bool:
+            ended = self._controller.has_ended(folder)
+            log = (folder / "log").read_text()
+            if ended:
+                raise LabError(f"{host} did not start:\n{log}")
+            return log.endswith("ready\n")
+
+        wait_for(ready, f"{host} to start", BOOT_SECONDS)
         self._hide_hardware(host)
 
     def _network(self, host: str) -> str:
