@@ -1,0 +1,64 @@
+"""The limits that a fabric is held to. They are this project's own; docs/judgement.md says where they come from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from .._errors import Refusal
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What the healthy pairs of one link rate typically reached in a baseline."""
+
+    rate_gbps: float
+    bandwidth_gbps: float | None = None
+    latency_us: float | None = None
+
+
+@dataclass(frozen=True)
+class Limits:
+    # How far below its peers, or the baseline, a pair's bandwidth may be.
+    tolerance: float
+    # Latency may be this multiple of its peers', or the baseline's, plus the slack.
+    latency_factor: float
+    latency_slack_us: float
+    # How often a suspect must be slow with nothing else running before it is blamed.
+    confirmations: int
+    # The absolute limits. Zero is none.
+    min_link_share: float = 0.0
+    min_bandwidth_gbps: float = 0.0
+    max_latency_us: float = 0.0
+    baseline: tuple[Earlier, ...] = ()
+
+
+_HARDWARE = Limits(tolerance=0.1, latency_factor=2, latency_slack_us=1, confirmations=1, min_link_share=0.7)
+# Where the CPU moves the data, the scheduler sets the pace. Only lost packets delay a message by milliseconds.
+_SOFTWARE = Limits(tolerance=0.25, latency_factor=3, latency_slack_us=3000, confirmations=3)
+_DEFAULTS = {
+    "infiniband": replace(_HARDWARE, max_latency_us=6),
+    "roce": replace(_HARDWARE, max_latency_us=10),
+    "soft_roce": _SOFTWARE,
+    "tcp": _SOFTWARE,
+}
+# The least and the most that a user may set.
+_RANGES = {
+    "tolerance": (0.01, 0.6),
+    "latency_factor": (1, 1000),
+    "min_link_share": (0, 1),
+    "min_bandwidth_gbps": (0, 100_000),
+    "max_latency_us": (0, 10_000_000),
+}
+
+
+def limits_for(
+    fabric: str, overrides: Mapping[str, float | None] | None = None, baseline: tuple[Earlier, ...] = ()
+) -> Limits:
+    """The fabric's defaults with `azure_rdma_limits` laid over them."""
+    given = {name: value for name, value in (overrides or {}).items() if value is not None}
+    for name, value in given.items():
+        least, most = _RANGES[name]
+        if not least <= value <= most:
+            raise Refusal(f"azure_rdma_limits.{name} must be between {least} and {most}, not {value:g}.")
+    return replace(_DEFAULTS[fabric], baseline=baseline, **given)  # type: ignore[arg-type]
