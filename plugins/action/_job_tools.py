@@ -1,0 +1,35 @@
+"""Call the module of the same name with this host's settings, keeping what may be secret out of logs and diffs."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._mpi import Mpi
+from ..module_utils._plain import from_plain, to_plain
+from ..module_utils._run.extra import as_text, is_public
+from ..module_utils._run.install import Setup
+from ..plugin_utils._action import OBSERVED, Action
+
+
+class ActionModule(Action):
+    _requires_connection = True
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        facts = self.variables[OBSERVED].get("facts")
+        if not facts:
+            return {"msg": "The node was not observed, so it is left as it is."}
+        extra = as_text(self.settings["mpi_env"], "azure_rdma_mpi_env")
+        private = {name: text for name, text in extra.items() if not is_public(name)}
+        setup = Setup(
+            mpi=from_plain(Mpi, args["mpi"]),
+            fabric=self.settings["fabric"],
+            enabled=self.settings["enabled"],
+            has_adapter=self.settings["has_adapter"],
+            size=facts["size"],
+            job_users=tuple(self.settings["job_users"]),
+            public_extra={name: text for name, text in extra.items() if name not in private},
+        )
+        options = {"setup": to_plain(setup), **({"private_extra": json.dumps(private)} if private else {})}
+        return dict(self._execute_module("hpcops.azure_rdma._job_tools", options, task_vars=self.variables))

@@ -1,0 +1,67 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _job_tools
+short_description: Write a node's job environment and tools
+description:
+  - Private to the role C(job_runtime).
+author: The hpcops.azure_rdma contributors (@hpcops)
+options:
+  setup:
+    description: The MPI, fabric, switch, size, job accounts and tuning variables of this node.
+    type: dict
+    required: true
+  private_extra:
+    description: The variables that may be secret, as JSON text.
+    type: str
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+  diff_mode:
+    description: Shows every file but those that may hold secrets.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Deploy the job runtime
+  ansible.builtin.import_role:
+    name: hpcops.azure_rdma.job_runtime
+"""
+
+import json
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._cluster.model import loads
+from ..module_utils._files import apply, read_text
+from ..module_utils._module import run_module
+from ..module_utils._node.ports import read_ports
+from ..module_utils._paths import CLUSTER_JSON
+from ..module_utils._plain import from_plain
+from ..module_utils._run.install import Setup, apply_private, environment_files, node_variables
+
+SPEC = {
+    "setup": {"type": "dict", "required": True},
+    # One text, because Ansible would blank each value of a secret mapping, such as 1, wherever it appears.
+    "private_extra": {"type": "str", "no_log": True},
+}
+
+
+def install(module: AnsibleModule) -> dict[str, Any]:
+    setup = from_plain(Setup, module.params["setup"])
+    private = json.loads(module.params["private_extra"] or "{}")
+    # Absent in check mode on a fresh node.
+    model = read_text(CLUSTER_JSON)
+    machines = loads(model, CLUSTER_JSON).machines if model else ()
+    cpu_models = [machine.cpu.model for machine in machines if machine.has_adapter]
+    variables = node_variables(setup, read_ports(counters=False), cpu_models)
+    diff = apply_private(private, setup.job_users, check_mode=module.check_mode)
+    diff += apply(environment_files(setup, variables, has_private=bool(private)), check_mode=module.check_mode)
+    return {"diff": diff}
+
+
+if __name__ == "__main__":
+    run_module(SPEC, install)
