@@ -1,0 +1,88 @@
+"""A zipapp of one entry point and all that it imports, so that this code runs on nodes without Ansible."""
+
+from __future__ import annotations
+
+import ast
+import io
+import marshal
+import os
+import subprocess
+import sys
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+PACKAGE = "azure_rdma"
+
+_ROOT = Path(__file__).parents[1]
+# Run in a fresh interpreter with a fixed hash seed: the bytes of compiled code depend on both.
+_COMPILE = """
+import importlib.util, marshal, sys
+header = importlib.util.MAGIC_NUMBER + b"\\1\\0\\0\\0"  # by hash, unchecked
+compiled = {
+    name + "c": header + importlib.util.source_hash(text) + marshal.dumps(compile(text, name, "exec"))
+    for name, text in marshal.load(sys.stdin.buffer).items()
+}
+marshal.dump(compiled, sys.stdout.buffer)
+"""
+
+
+def build(entry: str, shebang: str = "") -> bytes:
+    """The program that exits with the result of `entry`, such as "_run.cli:main". Equal sources give equal bytes.
+
+    In a module, the entry's file must be among the module's imports, or Ansible does not ship it.
+    zipimport never caches bytecode, so it is included; another version of Python uses the sources beside it.
+    """
+    module, _, function = entry.partition(":")
+    files = {f"{PACKAGE}/{name}": text for name, text in _sources(module.replace(".", "/") + ".py").items()}
+    files |= {f"{folder}/__init__.py": b"" for name in files for folder in list(PurePosixPath(name).parents)[:-1]}
+    files["__main__.py"] = f"from {PACKAGE}.{module} import {function}\nraise SystemExit({function}())\n".encode()
+    stream = io.BytesIO()
+    stream.write(f"#!{shebang}\n".encode() if shebang else b"")
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in sorted((files | _compiled(files)).items()):
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return stream.getvalue()
+
+
+def _sources(first: str) -> dict[str, bytes]:
+    sources = {first: _read(first) or b""}
+    if not sources[first]:
+        raise ModuleNotFoundError(f"{first} is not in {_ROOT}")
+    waiting = [first]
+    while waiting:
+        importer = waiting.pop()
+        for name in _imports(importer, sources[importer]):
+            if name not in sources and (text := _read(name)):
+                sources[name] = text
+                waiting.append(name)
+    return sources
+
+
+def _imports(importer: str, text: bytes) -> Iterator[str]:
+    """The files that the relative imports may name."""
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            base = PurePosixPath(importer).parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            yield f"{base}.py"
+            yield from (f"{base / alias.name}.py" for alias in node.names)
+
+
+def _read(name: str) -> bytes | None:
+    """Through the loader, since in a module these files are in Ansible's own archive."""
+    try:
+        content: bytes | None = __spec__.loader.get_data(str(_ROOT / name))  # type: ignore[union-attr]
+    except OSError:
+        return None
+    return content
+
+
+def _compiled(files: dict[str, bytes]) -> dict[str, bytes]:
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _COMPILE],
+        input=marshal.dumps(dict(sorted(files.items())), 2),
+        stdout=subprocess.PIPE,
+        env={**os.environ, "PYTHONHASHSEED": "0", "PYTHONOPTIMIZE": ""},
+        check=True,
+    )
+    return dict(marshal.loads(done.stdout))

@@ -1,0 +1,88 @@
+"""The command lines of Intel MPI's and Open MPI's own launchers."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._mpi import Mpi
+from .processes import TOKEN_VARIABLE
+
+
+@dataclass(frozen=True)
+class Command:
+    argv: tuple[str, ...]
+    # To be laid over the launcher's environment.
+    environment: dict[str, str]
+    # By path; see `write_files`.
+    files: dict[str, str]
+
+    def write_files(self) -> None:
+        for name, text in self.files.items():
+            Path(name).write_text(text)
+            os.chmod(name, 0o700)
+
+
+def launcher_command(
+    mpi: Mpi,
+    hosts: Sequence[str],
+    program: Sequence[str],
+    *,
+    ranks_per_node: int = 1,
+    folder: Path,
+    token: str,
+    ssh: Sequence[str],
+    forward: Sequence[str] = (),
+    options: Sequence[str] = (),
+) -> Command:
+    """Ranks fill `hosts` in order and get no variable of the launcher's but those in `forward`.
+
+    Every process on every node carries `token`. The launcher itself logs in to each host with `ssh`, never one
+    worker to another: only those logins have been checked, and one bad worker cannot take others with it.
+    """
+    hostfile = str(folder / "hosts")
+    ranks = str(len(hosts) * ranks_per_node)
+    mark = f"{TOKEN_VARIABLE}={token}"
+    environment = {TOKEN_VARIABLE: token}
+    names = [TOKEN_VARIABLE, *forward]
+    if mpi.kind == "intel":
+        agent = str(folder / "ssh")
+        files = {hostfile: "".join(f"{host}\n" for host in hosts), agent: _hydra_agent(ssh, mark)}
+        environment |= {"I_MPI_HYDRA_BRANCH_COUNT": "0", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT": "0"}
+        own = ["-bootstrap", "ssh", "-bootstrap-exec", agent, "-f", hostfile, "-ppn", str(ranks_per_node)]
+        own += ["-genvlist", ",".join(names)]
+    else:
+        files = {hostfile: "".join(f"{host} slots={ranks_per_node}\n" for host in hosts)}
+        environment |= _open_mpi_settings(ssh, mark)
+        own = ["--hostfile", hostfile, "--map-by", f"ppr:{ranks_per_node}:node"]
+        # A login's PATH need not hold this MPI.
+        own += [] if mpi.root == "/usr" else ["--prefix", mpi.root]
+        own += [word for name in names for word in ("-x", name)]
+    return Command((mpi.launcher, *own, *options, "-n", ranks, *program), environment, files)
+
+
+def _hydra_agent(ssh: Sequence[str], mark: str) -> str:
+    """Hydra has no other way to mark its proxies. Its own flags are dropped: -q would hide why ssh failed."""
+    return (
+        "#!/bin/sh\n"
+        'while [ "${1#-}" != "$1" ]; do shift; done\n'
+        "host=$1; shift\n"
+        f'exec {shlex.join(ssh)} "$host" env {mark} "$@"\n'
+    )
+
+
+def _open_mpi_settings(ssh: Sequence[str], mark: str) -> dict[str, str]:
+    """As variables, of which each version ignores the other's: 4 has ORTE and 5 has PRRTE."""
+    return {
+        "OMPI_MCA_plm_rsh_agent": ssh[0],
+        "OMPI_MCA_plm_rsh_args": " ".join(ssh[1:]),
+        "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+        "OMPI_MCA_routed": "direct",
+        "OMPI_MCA_orte_launch_agent": f"env {mark} orted",
+        "OMPI_MCA_orte_keep_fqdn_hostnames": "1",
+        "PRTE_MCA_prte_launch_agent": f"env {mark} prted",
+        "PRTE_MCA_prte_keep_fqdn_hostnames": "1",
+    }

@@ -1,0 +1,64 @@
+"""Why a host cannot take part in a launch. Launchers give one message for all of these, so each is told by itself."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import dataclass
+
+from .._findings import Finding
+
+_MARK = "@azure-rdma-fault "
+_NEXT_STEPS = {
+    "name-unresolved": "Run hpcops.azure_rdma.cluster, which writes /etc/hosts, or add the name to DNS.",
+    "name-mismatch": "Correct the name in /etc/hosts or DNS; hpcops.azure_rdma.cluster rewrites its own block.",
+    "ssh-failed": "Check that sshd runs on the node and that no firewall or security group blocks it.",
+    "ssh-denied": "Run hpcops.azure_rdma.runtime, which sets up the job account and its ssh trust.",
+    "host-key-unverified": "If the node is new or was rebuilt, run hpcops.azure_rdma.runtime to trust its key.",
+    "launcher-unreachable": "Allow TCP between the nodes, or name the open ports in I_MPI_PORT_RANGE.",
+    "mpi-missing": "Run hpcops.azure_rdma.runtime, or set azure_rdma_mpi_root to a prefix that every node has.",
+    "probe-failed": "Check that the job account can log in there, run Python 3.9 or newer and write to /tmp.",
+}
+# What ssh prints, the code, the cause, and whether waiting may help.
+_SSH_SIGNATURES = (
+    ("Could not resolve hostname", "name-unresolved", "Its name does not resolve on the launcher.", True),
+    ("HOST IDENTIFICATION HAS CHANGED", "host-key-unverified", "Its ssh host key is not the one on record.", False),
+    ("Host key verification failed", "host-key-unverified", "The launcher does not know its ssh host key.", False),
+    ("System is booting up", "ssh-failed", "It is still starting and takes no logins.", True),
+    ("Permission denied|Too many authentication", "ssh-denied", "It refuses the job account's ssh key.", False),
+    ("pam_slurm_adopt", "ssh-denied", "Slurm admits only users who have a job there.", False),
+    ("Connection refused", "ssh-failed", "It refuses ssh connections from the launcher.", True),
+    ("timed out|No route to host|is unreachable", "ssh-failed", "It does not answer the launcher's ssh.", True),
+)
+
+
+@dataclass(frozen=True)
+class Fault:
+    code: str
+    cause: str
+    # Whether it may pass by itself, as on a node that is still starting.
+    passing: bool = False
+
+    def finding(self, *hosts: str) -> Finding:
+        return Finding(self.code, "error", hosts, self.cause, _NEXT_STEPS[self.code])
+
+    def line(self) -> str:
+        """How a node tells the launcher; `fault_in` reads it."""
+        return _MARK + json.dumps(vars(self))
+
+
+def fault_in(status: int | None, stdout: str, stderr: str) -> Fault | None:
+    """What the outcome of a command over ssh says. No status means that it did not end in time."""
+    if told := re.search(re.escape(_MARK) + r"(\{.*\})$", stdout, re.MULTILINE):
+        return Fault(**json.loads(told.group(1)))
+    if status == 0:
+        return None
+    if status is None:
+        return Fault("ssh-failed", "A login from the launcher did not finish in time.", passing=True)
+    last = (stderr.strip() or stdout.strip() or f"exit status {status}").splitlines()[-1][:200]
+    if status != 255:
+        return Fault("probe-failed", f"The job account cannot run a command there: {last}")
+    for signature, code, cause, passing in _SSH_SIGNATURES:
+        if re.search(signature, stderr):
+            return Fault(code, cause, passing)
+    return Fault("ssh-failed", f"ssh from the launcher failed: {last}", passing=True)

@@ -1,0 +1,99 @@
+"""Our own processes: marking them, running them with a deadline, and ending them and no others."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+# In the environment of every process of a launch. Names and command lines prove nothing about whose a process is.
+TOKEN_VARIABLE = "AZURE_RDMA_TOKEN"
+SCRATCH_PREFIX = "azure-rdma-"
+
+_SCRATCH_PARENTS = ("/tmp", "/var/tmp", "/dev/shm")
+_TICK_SECONDS = 0.02
+_KILL_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # None if it had to be ended.
+    status: int | None
+    seconds: float
+    stdout: str
+    stderr: str
+
+
+def new_token() -> str:
+    return os.urandom(8).hex()
+
+
+def scratch_folder(token: str) -> Path:
+    """Where a run keeps its files; not yet created. Hardened images mount /tmp noexec, and TMPDIR may be too long."""
+    usable = (
+        parent
+        for parent in _SCRATCH_PARENTS
+        if os.access(parent, os.W_OK) and not os.statvfs(parent).f_flag & os.ST_NOEXEC
+    )
+    return Path(next(usable, _SCRATCH_PARENTS[0]), SCRATCH_PREFIX + token)
+
+
+def marked_processes(token: str) -> list[int]:
+    """This node's other processes whose token starts with `token`: a run's launches extend the run's token."""
+    mark = f"\0{TOKEN_VARIABLE}={token}".encode()
+    found = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            if token and int(pid) != os.getpid() and mark in b"\0" + Path("/proc", pid, "environ").read_bytes():
+                found.append(int(pid))
+    return found
+
+
+def end_processes(token: str) -> None:
+    """Kill them: a launcher that has lost a host ignores SIGTERM. It looks again, since they may be forking."""
+    deadline = time.monotonic() + _KILL_SECONDS
+    while (found := marked_processes(token)) and time.monotonic() < deadline:
+        for pid in found:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+        time.sleep(_TICK_SECONDS)
+
+
+def run_with_deadline(
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    seconds: float,
+    *,
+    stdin: bytes = b"",
+    give_up: Callable[[str], bool] = lambda _: False,
+) -> Outcome:
+    """Run a program, and kill its process group at the deadline. `give_up` is fed its new output, or none, often."""
+    started = time.monotonic()
+    # Files, since whatever it leaves behind would hold a pipe open.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        process = subprocess.Popen(argv, env=environment, stdin=given, stdout=out, stderr=err, start_new_session=True)
+        seen = 0
+        try:
+            while process.poll() is None and time.monotonic() - started < seconds:
+                fresh = os.pread(out.fileno(), 1 << 16, seen)
+                seen += len(fresh)
+                if give_up(fresh.decode(errors="replace")):
+                    break
+                time.sleep(_TICK_SECONDS)
+        finally:
+            status = process.poll()
+            if status is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+        out.seek(0)
+        err.seek(0)
+        stdout, stderr = (stream.read().decode(errors="replace") for stream in (out, err))
+    return Outcome(status, time.monotonic() - started, stdout, stderr)
