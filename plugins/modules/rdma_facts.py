@@ -69,9 +69,7 @@ SPEC = {
 
 
 def gather(module: AnsibleModule) -> dict[str, Any]:
-    given = module.params
-    facts = observe(job_users=given["job_users"], mpi_root=given["mpi_root"], with_model=given["with_model"])
-    return {"ansible_facts": {"azure_rdma": facts}}
+    return {"ansible_facts": {"azure_rdma": observe(**module.params)}}
 
 
 if __name__ == "__main__":

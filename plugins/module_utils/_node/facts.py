@@ -4,17 +4,24 @@ from __future__ import annotations
 
 import os
 import platform
-import resource
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
+from .._azure.vm import AzureVm, read_azure, read_vm_id
 from .._cluster.state import ClusterState, read_cluster_state
 from .._cluster.status import read_statuses
 from .._mpi import Mpi, find_mpis
+from .gpus import read_gpu_vendors, read_nvlink_clique
+from .libraries import lacking_by_fabric, loadable_libraries
+from .memlock import Limit, read_memlock
 from .ports import PciAdapter, Port, read_pci_adapters, read_ports
-from .sysfs import value
+from .processes import Job, read_processes, running_jobs
+from .sysfs import ROOT, value
 from .system import Cpu, OperatingSystem, read_addresses, read_cpu, read_memory_mb, read_modules, read_os
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,18 @@ class NodeFacts:
     ports: tuple[Port, ...] = ()
     pci_adapters: tuple[PciAdapter, ...] = ()
     modules: tuple[str, ...] = ()
-    # None is unlimited.
-    memlock_bytes: int | None = None
+    # For logins of each job account, and for each daemon that starts jobs.
+    memlock: tuple[Limit, ...] = ()
+    # Those of `libraries.SONAMES` and `libraries.PROVIDERS` that can be loaded.
+    libraries: tuple[str, ...] = ()
     mpis: tuple[Mpi, ...] = ()
+    # By an MPI's prefix and then by fabric, the libraries that it needs and cannot load.
+    mpi_lacks: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
+    jobs: tuple[Job, ...] = ()
     gpus: int = 0
+    gpu_vendor: str = ""
+    # None off Azure.
+    azure: AzureVm | None = None
     size: str = ""
     placement_group: str = ""
     interconnect_group: str = ""
@@ -45,29 +60,62 @@ class NodeFacts:
     # This VM's last verdict, if it has had one.
     status: str = ""
     cluster: ClusterState = field(default_factory=ClusterState)
+    # The parts that could not be read, each with the reason. They have their defaults.
+    unread: dict[str, str] = field(default_factory=dict)
 
 
-def observe(*, job_users: Sequence[str], mpi_root: str | None, with_model: bool) -> NodeFacts:
+def observe(
+    *,
+    job_users: Sequence[str],
+    mpi_root: str | None,
+    imds_url: str,
+    with_model: bool = False,
+    counters: bool = False,
+    root: Path = ROOT,
+) -> NodeFacts:
+    unread = {}
+
+    def part(name: str, default: T, read: Callable[[], T]) -> T:
+        try:
+            return read()
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+            unread[name] = str(error)
+            return default
+
     system = os.uname()
-    memlock = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
-    vm_id = value(Path("/etc/machine-id"))
+    distribution = read_os(root)
+    vm_id = read_vm_id(root)
+    azure, placement = read_azure(imds_url, root)
+    processes = read_processes(root)
+    gpus = read_gpu_vendors(root)
+    mpis: tuple[Mpi, ...] = part("mpis", (), lambda: find_mpis(mpi_root))
     return NodeFacts(
         hostname=system.nodename,
         vm_id=vm_id,
-        boot_id=value(Path("/proc/sys/kernel/random/boot_id")),
+        boot_id=value(root / "proc/sys/kernel/random/boot_id"),
         architecture=system.machine,
         kernel=system.release,
         python=os.path.realpath("/proc/self/exe"),
         python_version=platform.python_version(),
-        os=read_os(),
-        cpu=read_cpu(),
-        memory_mb=read_memory_mb(),
-        addresses=read_addresses(),
-        ports=read_ports(),
-        pci_adapters=read_pci_adapters(),
-        modules=read_modules(),
-        memlock_bytes=None if memlock == resource.RLIM_INFINITY else memlock,
-        mpis=find_mpis(mpi_root),
-        status=read_statuses().get(vm_id, ""),
-        cluster=read_cluster_state(job_users, with_model=with_model),
+        os=distribution,
+        cpu=read_cpu(root),
+        memory_mb=read_memory_mb(root),
+        addresses=part("addresses", {}, read_addresses),
+        ports=read_ports(root, counters=counters),
+        pci_adapters=read_pci_adapters(root),
+        modules=read_modules(root),
+        memlock=read_memlock(job_users, processes, distribution, root),
+        libraries=loadable_libraries(),
+        mpis=mpis,
+        mpi_lacks={mpi.root: lacks for mpi in mpis if (lacks := lacking_by_fabric(mpi))},
+        jobs=running_jobs(processes, root),
+        gpus=len(gpus),
+        gpu_vendor=gpus[0] if gpus else "",
+        azure=azure,
+        **vars(placement),
+        # nvidia-smi can take seconds, and only Grace systems have NVLink between nodes.
+        nvlink_clique=read_nvlink_clique() if "nvidia" in gpus and system.machine == "aarch64" else "",
+        status=part("status", "", lambda: read_statuses().get(vm_id, "")),
+        cluster=part("cluster", ClusterState(), lambda: read_cluster_state(job_users, with_model=with_model)),
+        unread=unread,
     )

@@ -10,11 +10,13 @@ from pathlib import Path
 from .._names import natural_key
 from .sysfs import ROOT, children, link_name, number, value
 
-_MEMBERSHIP_BIT = 0x8000
+MEMBERSHIP_BIT = 0x8000
 _DEFAULT_PARTITION = 0x7FFF
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _MELLANOX = "0x15b3"
+_MICROSOFT = "0x1414"
 _INFINIBAND_CLASSES = ("0x0207", "0x0c06")
+_KEY_SLOTS = 128
 
 
 @dataclass(frozen=True)
@@ -76,11 +78,13 @@ def fabric_ports(ports: Iterable[Port], fabric: str) -> list[Port]:
 
 
 def read_ports(root: Path = ROOT, *, counters: bool = True) -> tuple[Port, ...]:
+    """Counters cost most: on real adapters each of some sixty is a call to the firmware."""
     verbs = {value(node / "ibdev"): node.name for node in children(root / "sys/class/infiniband_verbs")}
     return tuple(
         _read_port(root, device, port, verbs.get(device.name, ""), counters)
         for device in children(root / "sys/class/infiniband")
         for port in children(device / "ports")
+        if port.name.isdecimal()
     )
 
 
@@ -100,9 +104,9 @@ def read_pci_adapters(root: Path = ROOT) -> tuple[PciAdapter, ...]:
 
 def tenant_key(table: Iterable[str]) -> str:
     """The partition that the port was put in, from its key table. Empty slots and the default one do not count."""
-    keys = [int(entry, 16) for entry in table if entry]
-    tenant = [key for key in keys if key & ~_MEMBERSHIP_BIT and key != _DEFAULT_PARTITION]
-    own = [key for key in tenant if key & ~_MEMBERSHIP_BIT != _DEFAULT_PARTITION]
+    keys = [int(entry, 16) for entry in table if re.fullmatch(r"0x[0-9a-fA-F]{1,4}", entry)]
+    tenant = [key for key in keys if key & ~MEMBERSHIP_BIT and key != _DEFAULT_PARTITION]
+    own = [key for key in tenant if key & ~MEMBERSHIP_BIT != _DEFAULT_PARTITION]
     # Off Azure, full membership of the default partition (0xffff) is the usual and only key.
     return f"{max(own or tenant):#06x}" if tenant else ""
 
@@ -125,7 +129,7 @@ def _read_port(root: Path, device: Path, port: Path, verbs_device: str, counters
         physical_state=value(port / "phys_state").rpartition(": ")[2],
         rate_gbps=float(rate.group()) if rate else 0.0,
         guid=f"0x{gid[16:]}" if gid else "",
-        partition_key=tenant_key(value(port / "pkeys" / index) for index in "01") if link_layer == "InfiniBand" else "",
+        partition_key=_partition_key(port) if link_layer == "InfiniBand" else "",
         pci_address=link_name(pci) if _PCI_ADDRESS.fullmatch(link_name(pci)) else "",
         pci_device=value(pci / "device"),
         numa_node=number(pci / "numa_node"),
@@ -133,9 +137,15 @@ def _read_port(root: Path, device: Path, port: Path, verbs_device: str, counters
         driver=driver,
         firmware=value(device / "fw_ver"),
         verbs_device=verbs_device,
-        accelerated_networking=driver == "mana" or master_driver == "hv_netvsc",
+        accelerated_networking=value(pci / "vendor") == _MICROSOFT or driver == "mana" or master_driver == "hv_netvsc",
         counters=read_counters(port) if counters else {},
     )
+
+
+def _partition_key(port: Path) -> str:
+    """Azure uses the first two slots, so the rest of the table is read only if they hold nothing."""
+    first = tenant_key(value(port / f"pkeys/{slot}") for slot in range(2))
+    return first or tenant_key(value(port / f"pkeys/{slot}") for slot in range(2, _KEY_SLOTS))
 
 
 def _netdev(port: Path, pci: Path) -> str:

@@ -1,31 +1,58 @@
-"""Whether a node can carry RDMA traffic at all. `drivers`, `health`, `validate` and rdma-run all ask here."""
+"""Whether a node can carry RDMA traffic at all. `drivers`, `health`, `validate` and rdma-run all ask here.
+
+This file needs only ports and limits, because every rank imports it. `node_readiness.py` adds what takes full facts.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .._findings import Finding
+from .._findings import Finding, Severity
 from .ports import Port, fabric_ports
 
+RUN_DRIVERS = "Run hpcops.azure_rdma.drivers."
+ASK_AZURE = "Run hpcops.azure_rdma.support_bundle, then redeploy the VM or send the drafted report to Azure."
+# Below this, programs fail while they start. Above it, only those that register much memory do.
+ENOUGH_TO_START_BYTES = 1 << 30
 
-def port_findings(host: str, ports: Sequence[Port], fabric: str) -> list[Finding]:
+
+def port_findings(host: str, ports: Sequence[Port], fabric: str, *, on_azure: bool = False) -> list[Finding]:
     if fabric == "tcp":
         return []
     own = fabric_ports(ports, fabric)
     if not own:
-        cause = f"There is no {fabric} port."
+        others = ", ".join(sorted({port.device for port in ports if port.link_layer == "Ethernet"}))
+        aside = f" Ethernet devices do not count: {others}." if others and fabric == "infiniband" else ""
         step = "Run hpcops.azure_rdma.drivers, or set azure_rdma_has_adapter: false if this node needs no adapter."
-        return [Finding("adapter-missing", "error", (host,), cause, step)]
-    return [
-        Finding("port-down", "error", (host,), f"Port {port.name} is {port.state}.", "Bring the link up.")
-        for port in own
-        if not port.active
-    ]
+        return [Finding("adapter-missing", "error", (host,), f"There is no {fabric} port.{aside}", step)]
+    return [finding for port in own if (finding := _port_finding(host, port, on_azure))]
 
 
-def memlock_findings(host: str, memlock_bytes: int | None, where: str) -> list[Finding]:
+def memlock_findings(host: str, memlock_bytes: int | None, where: str, step: str = "") -> list[Finding]:
     """`where` says whose limit it is, such as "logins of rdmajob"."""
     if memlock_bytes is None:
         return []
+    severity: Severity = "error" if memlock_bytes < ENOUGH_TO_START_BYTES else "warning"
     cause = f"Locked memory is limited to {memlock_bytes // 1024} KiB for {where}."
-    return [Finding("memlock-limited", "error", (host,), cause, "Run hpcops.azure_rdma.drivers and log in again.")]
+    step = step or "Run hpcops.azure_rdma.drivers and log in again."
+    return [Finding("memlock-limited", severity, (host,), cause, step)]
+
+
+def _port_finding(host: str, port: Port, on_azure: bool) -> Finding | None:
+    if port.active and (port.fabric != "infiniband" or port.partition_key):
+        return None
+    if port.fabric != "infiniband":
+        step = f"Bring its interface up: ip link set {port.netdev or 'INTERFACE'} up"
+        return Finding("port-down", "error", (host,), f"Port {port.name} is {port.state}.", step)
+    if port.active:
+        code, cause = "partition-missing", f"Port {port.name} has not joined a partition, so it can reach no other."
+        step = "Add the port to a partition in the subnet manager."
+    elif port.state in ("INIT", "ARMED"):
+        code, cause = "port-down", f"Port {port.name} is {port.state}: it has a link, but no subnet manager set it up."
+        step = "Check that the fabric's subnet manager is running."
+    else:
+        code, cause = "port-down", f"Port {port.name} is {port.state} (physical state {port.physical_state})."
+        step = "Check the port's cable and switch port."
+    if on_azure:
+        return Finding(code, "error", (host,), cause, ASK_AZURE, "azure")
+    return Finding(code, "error", (host,), cause, step, "unknown")

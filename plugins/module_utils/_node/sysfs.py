@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 ROOT = Path("/")
@@ -10,22 +11,23 @@ ROOT = Path("/")
 def value(path: Path) -> str:
     """The file's text, or nothing: sysfs answers with errors for unused slots and for ports that are down."""
     try:
-        return path.read_text(errors="replace").strip()
+        with open(path, "rb", buffering=0) as stream:
+            return stream.read().decode(errors="replace").strip()
     except OSError:
         return ""
 
 
 def number(path: Path) -> int | None:
     text = value(path)
-    return int(text) if text.isdigit() else None
+    return int(text) if text.isdecimal() and len(text) <= 20 else None
 
 
 def children(folder: Path) -> list[Path]:
     try:
-        return sorted(folder.iterdir())
+        return [folder / name for name in sorted(os.listdir(folder))]
     except OSError:
         return []
 
 
 def link_name(path: Path) -> str:
-    return path.resolve().name if path.exists() else ""
+    return os.path.basename(os.path.realpath(path)) if os.path.exists(path) else ""

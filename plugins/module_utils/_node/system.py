@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import os
 import re
 import socket
 from dataclasses import dataclass
@@ -11,6 +12,10 @@ from pathlib import Path
 from .sysfs import ROOT, children, value
 
 _FAMILIES = {"debian": "debian", "ubuntu": "debian", "rhel": "redhat", "centos": "redhat", "fedora": "redhat"}
+_RDMA_MODULE = re.compile(
+    r"^((?:ib_|rdma|iw_|mlx|mana|hv_network_direct|nv_peer|nvidia|amdgpu|gdrdrv|knem|xpmem|rpcrdma|sunrpc)\S*) ",
+    re.MULTILINE,
+)
 _SIOCGIFADDR = 0x8915
 
 
@@ -39,7 +44,7 @@ def read_os(root: Path = ROOT) -> OperatingSystem:
         id=lineage[0],
         version=release.get("VERSION_ID", ""),
         family=next((_FAMILIES[name] for name in lineage if name in _FAMILIES), ""),
-        systemd=(root / "run/systemd/system").is_dir(),
+        systemd=os.path.isdir(root / "run/systemd/system"),
     )
 
 
@@ -52,7 +57,8 @@ def read_cpu(root: Path = ROOT) -> Cpu:
     numa = [node for node in children(root / "sys/devices/system/node") if value(node / "cpulist")]
     return Cpu(
         # Arm kernels print no model name.
-        model=first.get("model name") or " ".join(first.get(key, "") for key in ("CPU implementer", "CPU part")),
+        model=first.get("model name")
+        or " ".join(first.get(key, "") for key in ("CPU implementer", "CPU part")).strip(),
         threads=len(threads) or 1,
         cores=len(set(threads)) or 1,
         sockets=len({package for package, _ in threads}) or 1,
@@ -66,7 +72,8 @@ def read_memory_mb(root: Path = ROOT) -> int:
 
 
 def read_modules(root: Path = ROOT) -> tuple[str, ...]:
-    return tuple(sorted(line.split()[0] for line in value(root / "proc/modules").splitlines()))
+    """The loaded modules that bear on RDMA."""
+    return tuple(sorted(_RDMA_MODULE.findall(value(root / "proc/modules"))))
 
 
 def read_addresses() -> dict[str, str]:

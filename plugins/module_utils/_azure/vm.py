@@ -1,0 +1,103 @@
+"""Whether a node is an Azure VM, and what Azure says about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .._errors import Refusal
+from .._node.sysfs import ROOT, value
+from .kvp import offered_addresses, read_pool
+
+ASSET_TAG = "7783-7084-3265-9085-8269-3286-77"
+
+
+@dataclass(frozen=True)
+class AzureVm:
+    # Why the metadata service gave nothing. Its fields are then empty, which means unknown and not changed.
+    metadata_error: str = ""
+    # As the portal shows it. On generation 1 VMs the firmware has some of its bytes in another order.
+    unique_id: str = ""
+    resource_id: str = ""
+    location: str = ""
+    zone: str = ""
+    scale_set: str = ""
+    image: str = ""
+    subnets: tuple[str, ...] = ()
+    physical_host: str = ""
+    network_direct: bool = False
+    # By port GUID.
+    ipoib_addresses: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Placement:
+    size: str = ""
+    placement_group: str = ""
+    interconnect_group: str = ""
+    interconnect_subgroup: str = ""
+
+
+def is_azure(root: Path = ROOT) -> bool:
+    """The vendor alone would not do: plain Hyper-V has the same."""
+    return value(root / "sys/class/dmi/id/chassis_asset_tag") == ASSET_TAG
+
+
+def read_vm_id(root: Path = ROOT) -> str:
+    """Clones of an image can share /etc/machine-id, so Azure VMs go by the firmware's id, which only root reads."""
+    return value(root / ("sys/class/dmi/id/product_uuid" if is_azure(root) else "etc/machine-id")).lower()
+
+
+def read_azure(imds_url: str, root: Path = ROOT) -> tuple[AzureVm | None, Placement]:
+    if not is_azure(root):
+        return None, Placement()
+    # Imported late: http.client takes longer to load than most of the observation takes to run.
+    from .imds import fetch_instance
+
+    document: dict[str, Any] = {}
+    error = ""
+    try:
+        document = fetch_instance(imds_url)
+    except Refusal as refusal:
+        error = str(refusal)
+
+    def compute(*path: str) -> str:
+        return _text(document, "compute", *path)
+
+    from_host = read_pool(0, root)
+    vm = AzureVm(
+        metadata_error=error,
+        unique_id=compute("vmId"),
+        resource_id=compute("resourceId"),
+        location=compute("location"),
+        zone=compute("zone"),
+        scale_set=compute("vmScaleSetName") or compute("virtualMachineScaleSet", "id").rpartition("/")[2],
+        image=":".join(filter(None, map(compute, ("publisher", "offer", "sku", "version")))),
+        subnets=_subnets(document),
+        physical_host=read_pool(3, root).get("PhysicalHostName", ""),
+        network_direct="NdDriverVersion" in from_host,
+        ipoib_addresses=offered_addresses(from_host),
+    )
+    return vm, Placement(*map(compute, ("vmSize", "placementGroupId", "interconnectGroupId", "interconnectSubgroupId")))
+
+
+def _subnets(document: Any) -> tuple[str, ...]:
+    subnets = (net for nic in _items(document, "network", "interface") for net in _items(nic, "ipv4", "subnet"))
+    return tuple(sorted({f"{_text(net, 'address')}/{_text(net, 'prefix')}" for net in subnets}))
+
+
+def _at(document: Any, *path: str) -> Any:
+    for key in path:
+        document = document.get(key) if isinstance(document, dict) else None
+    return document
+
+
+def _text(document: Any, *path: str) -> str:
+    found = _at(document, *path)
+    return found if isinstance(found, str) and found.isprintable() else ""
+
+
+def _items(document: Any, *path: str) -> list[Any]:
+    found = _at(document, *path)
+    return found if isinstance(found, list) else []
