@@ -1,0 +1,55 @@
+"""The installed packages that bear on RDMA, and the holds on the kernel."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+from pathlib import Path
+
+from .sysfs import value
+
+_NAMES = (
+    "rdma-core|rdmacm-utils|ibverbs-.*|libibverbs.*|librdmacm.*|infiniband-diags|perftest|ucx.*|libucx0|iproute2?|kmod"
+    "|doca-(?:ofed|host|all|networking|roce)|mlnx-of.*|ofed-scripts|dkms|hyperv-daemons|hypervkvpd"
+    "|linux-modules-extra-.*|kernel-modules(?:-extra)?"
+)
+_RELEVANT = re.compile(_NAMES)
+_DPKG_ENTRY = re.compile(r"\nPackage: (\S+)\n(?:.+\n)*?Status: (\w+) \w+ ([\w-]+)\n(?:.+\n)*?Version: (\S+)")
+_KERNEL_PACKAGE = re.compile(r"linux-(?:image|headers|modules|azure|generic)|kernel|\*")
+_RPM_SECONDS = 30
+
+
+def read_packages(root: Path, family: str) -> tuple[dict[str, str], tuple[str, ...]]:
+    """Versions by package name, and the held kernel packages or patterns."""
+    if family == "debian":
+        return dpkg_packages(value(root / "var/lib/dpkg/status"))
+    return _rpm_packages(root), _dnf_holds(root)
+
+
+def dpkg_packages(status: str) -> tuple[dict[str, str], tuple[str, ...]]:
+    """A package that an interrupted run left half configured does not count as installed."""
+    entries = _DPKG_ENTRY.findall(f"\n{status}")
+    versions = {
+        name: version
+        for name, _, state, version in entries
+        if state in ("installed", "triggers-pending") and _RELEVANT.fullmatch(name)
+    }
+    return versions, tuple(name for name, wish, _, _ in entries if wish == "hold" and _KERNEL_PACKAGE.match(name))
+
+
+def _rpm_packages(root: Path) -> dict[str, str]:
+    if not (root / "usr/bin/rpm").exists():
+        return {}
+    query = [str(root / "usr/bin/rpm"), "-qa", "--nodigest", "--nosignature", "--qf", "%{NAME} %{VERSION}-%{RELEASE}\n"]
+    try:
+        listing = subprocess.run(query, capture_output=True, text=True, timeout=_RPM_SECONDS, check=False).stdout
+    except subprocess.TimeoutExpired:
+        return {}
+    return {name: version for name, version in re.findall(r"^(\S+) (\S+)$", listing, re.M) if _RELEVANT.fullmatch(name)}
+
+
+def _dnf_holds(root: Path) -> tuple[str, ...]:
+    excluded = re.findall(r"^exclude(?:pkgs)?\s*=(.*)$", value(root / "etc/dnf/dnf.conf"), re.MULTILINE)
+    locked = re.findall(r"^[^#\s]\S*", value(root / "etc/dnf/plugins/versionlock.list"), re.MULTILINE)
+    patterns = " ".join(excluded).replace(",", " ").split() + locked
+    return tuple(pattern for pattern in patterns if _KERNEL_PACKAGE.match(pattern))

@@ -1,0 +1,155 @@
+"""Who owns a node's RDMA stack, kernel side and user side apart, and how it is configured."""
+
+from __future__ import annotations
+
+import os
+import re
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._drivers import agent, paths
+from .._files import HEADER, read_text
+from .boot import next_kernel
+from .kernels import Kernel, Loading, read_kernel, read_loading
+from .packages import read_packages
+from .sysfs import ROOT, children, value
+from .system import read_os
+
+# Those who install and update the stack themselves, with the traces that they leave.
+_MANAGERS = {
+    "operator": ("run/mellanox/drivers", "etc/modprobe.d/blacklist-ofed-modules.conf"),
+    "hpc_image": ("opt/azurehpc/component_versions.txt", "opt/hpc/azure"),
+    "vm_extension": ("var/log/azure/ib-vmext-status", "var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-*"),
+}
+_VERBS_LIBRARIES = ("usr/lib64/libibverbs.so.1", "usr/lib/libibverbs.so.1", "usr/lib/*-linux-gnu/libibverbs.so.1")
+# NVIDIA numbers its rdma-core by date (2410mlnx54, 2510.0.11), the distributions by release (44.0).
+_VENDOR_VERSION = re.compile(r"mlnx|OFED|^\d{4}")
+_BUILD_LOG_LINES = 25
+
+
+@dataclass(frozen=True)
+class Stack:
+    # hpc_image, vm_extension, operator (Kubernetes), or empty where the stack is the admin's.
+    manager: str = ""
+    # Each of the next three is inbox, doca, mlnx_ofed, or empty for none.
+    # The running kernel's module files, the modules that are loaded, and the libraries.
+    kernel_side: str = ""
+    loaded_side: str = ""
+    user_side: str = ""
+    # doca or mlnx_ofed if any part of one is installed, in use or not.
+    vendor: str = ""
+    # That of the vendor's stack, else of rdma-core.
+    version: str = ""
+    running: Kernel = field(default_factory=Kernel)
+    next_boot: Kernel = field(default_factory=Kernel)
+    loading: Loading = field(default_factory=Loading)
+    packages: dict[str, str] = field(default_factory=dict)
+    holds: tuple[str, ...] = ()
+    # The end of the log that a failed DKMS build of the vendor's modules left.
+    build_log: str = ""
+    # Other people's rules and units that rename adapters.
+    renamers: tuple[str, ...] = ()
+    # None where there is no guest agent.
+    agent_rdma: bool | None = None
+    # Of "logins" and "services", those that other people's files give unlimited locked memory.
+    memlock_set: tuple[str, ...] = ()
+    # The checksum of each file that `drivers` wrote.
+    files: dict[str, int] = field(default_factory=dict)
+    # The state that a reboot has already failed to mend.
+    futile_reboot: str = ""
+
+
+def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
+    release = value(root / "proc/sys/kernel/osrelease")
+    running = read_kernel(root, release)
+    upcoming = next_kernel(root) or release
+    next_boot = running if upcoming == release else read_kernel(root, upcoming)
+    packages, holds = read_packages(root, read_os(root).family)
+    files = own_files(root)
+    library = packages.get("libibverbs1") or packages.get("libibverbs", "")
+    ofed = re.search(r"(MLNX_OFED_LINUX|OFED-internal)-(\d[\d.-]*\d)", value(root / "usr/bin/ofed_info"))
+    doca = next((version for name, version in sorted(packages.items()) if name.startswith("doca-")), "")
+    is_doca = doca or (ofed.group(1) == "OFED-internal" if ofed else files.keys() & paths.DOCA_SOURCES)
+    flavour = "doca" if is_doca else "mlnx_ofed"
+
+    def side(*, vendor: object, present: object) -> str:
+        return flavour if vendor else "inbox" if present else ""
+
+    sides = {
+        "kernel_side": side(vendor=running.vendor, present=running.origin("ib_core")),
+        "loaded_side": side(vendor=_exists(root, "sys/module/mlx_compat"), present=_exists(root, "sys/module/ib_core")),
+        "user_side": side(vendor=_VENDOR_VERSION.search(library), present=library or _exists(root, *_VERBS_LIBRARIES)),
+    }
+    has_vendor = ofed or flavour in sides.values() or "doca-ofed" in packages or next_boot.vendor
+    return Stack(
+        manager=next((name for name, traces in _MANAGERS.items() if _exists(root, *traces)), ""),
+        kernel_side=sides["kernel_side"],
+        loaded_side=sides["loaded_side"],
+        user_side=sides["user_side"],
+        vendor=flavour if has_vendor else "",
+        version=(packages.get("doca-ofed", doca) or (ofed.group(2) if ofed else "") if has_vendor else "") or library,
+        running=running,
+        next_boot=next_boot,
+        loading=read_loading(root, kernel_log),
+        packages=packages,
+        holds=holds,
+        build_log=_build_log(root),
+        renamers=_renamers(root, files),
+        agent_rdma=agent.rdma_enabled(value(conf)) if (conf := _under(root, paths.AGENT_CONF)).exists() else None,
+        memlock_set=_memlock_set(root),
+        files=files,
+        futile_reboot=value(_under(root, paths.FUTILE_REBOOT)),
+    )
+
+
+def checksum(text: str) -> int:
+    return zlib.crc32(text.encode(errors="surrogateescape"))
+
+
+def own_files(root: Path) -> dict[str, int]:
+    texts = {path: read_text(file) for path in paths.OBSERVED if os.access(file := _under(root, path), os.R_OK)}
+    return {path: checksum(text) for path, text in texts.items() if text.startswith(HEADER)}
+
+
+def _under(root: Path, path: str) -> Path:
+    return root / path.lstrip("/")
+
+
+def _exists(root: Path, *patterns: str) -> bool:
+    return any(any(root.glob(pattern)) if "*" in pattern else os.path.exists(root / pattern) for pattern in patterns)
+
+
+def _build_log(root: Path) -> str:
+    """DKMS moves the log of a build that succeeded elsewhere."""
+    logs = sorted(root.glob("var/lib/dkms/mlnx-of*/*/build/make.log"), key=os.path.getmtime)
+    if not logs:
+        return ""
+    ending = [line[:300] for line in value(logs[-1]).splitlines()[-_BUILD_LOG_LINES:]]
+    return "\n".join([f"/{logs[-1].relative_to(root)} ends:", *ending])
+
+
+def _renamers(root: Path, ours: dict[str, int]) -> tuple[str, ...]:
+    rules = [
+        rule
+        for rule in children(root / "etc/udev/rules.d")
+        if rule == _under(root, paths.NAMES)
+        or (rule.suffix == ".rules" and re.search(r"^[^#\n]*rdma(_rename| dev set)", value(rule), re.MULTILINE))
+    ]
+    units = root.glob("etc/systemd/system/*.wants/azure_persistent_rdma_naming*")
+    return tuple(sorted({f"/{path.relative_to(root)}" for path in (*rules, *units)} - ours.keys()))
+
+
+def _memlock_set(root: Path) -> tuple[str, ...]:
+    def others(main: str, folder: str, ours: str) -> str:
+        parts = [part for part in children(root / folder) if part.suffix == ".conf" and part != _under(root, ours)]
+        return "\n".join(map(value, [root / main, *parts]))
+
+    limits = others("etc/security/limits.conf", "etc/security/limits.d", paths.LOGIN_LIMITS)
+    logins = {}
+    for kind, limit in re.findall(r"^[ \t]*\*\s+(soft|hard|-)\s+memlock\s+(\S+)", limits, re.MULTILINE):
+        logins.update(dict.fromkeys(("soft", "hard") if kind == "-" else (kind,), limit in ("unlimited", "infinity")))
+    manager = others("etc/systemd/system.conf", "etc/systemd/system.conf.d", paths.SERVICE_LIMITS)
+    services = re.findall(r"^[ \t]*DefaultLimitMEMLOCK[ \t]*=[ \t]*(\S*)", manager, re.MULTILINE)
+    found = {"logins": logins == {"soft": True, "hard": True}, "services": services[-1:] == ["infinity"]}
+    return tuple(name for name, unlimited in found.items() if unlimited)
