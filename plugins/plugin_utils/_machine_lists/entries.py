@@ -1,0 +1,121 @@
+"""One machine as a foreign list gives it, and the checks that every format shares."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from ...module_utils._errors import Refusal
+from ...module_utils._names import is_address, is_host_name
+from ...module_utils._selection import truth
+from .._documents import as_text
+from .credentials import public_labels
+
+MAX_MACHINES = 100_000
+
+# What a column or key may be called, letters and digits alone. Where a list has several, the earlier one counts.
+FIELDS = {
+    "name": ("hostname", "name", "host", "computername", "vmname", "machinename", "machine", "node", "nodename"),
+    "address": (
+        *("hostip", "privateip", "privateips", "privateipaddress", "ip", "ipaddress", "ipaddr", "ipv4"),
+        *("ipv4address", "address", "nodeaddr", "ansiblehost"),
+    ),
+    "port": ("sshport", "ansibleport"),
+    "user": ("username", "user", "sshusername", "sshuser", "ansibleuser"),
+    "password": ("password", "sshpassword", "ansiblepassword"),
+    "key_file": ("keyfilepath", "sshkeyfilepath", "keyfile"),
+    "groups": ("groups", "group"),
+    "has_adapter": ("hasadapter",),
+}
+_SHOWN_PROBLEMS = 12
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    # Where the file has it, such as "line 3".
+    place: str
+    address: str = ""
+    labels: dict[str, Any] = field(default_factory=dict)
+    groups: tuple[str, ...] = ()
+    port: str = ""
+    user: str = field(default="", repr=False)
+    password: str = field(default="", repr=False)
+    key_file: str = field(default="", repr=False)
+    # Empty where the list does not say.
+    enabled: str = ""
+    has_adapter: str = ""
+
+
+@cache
+def field_keys(keys: tuple[str, ...]) -> dict[str, str]:
+    """Which of a list's own keys stands for each of our fields."""
+    spelt = {re.sub(r"[\W_]", "", key).lower(): key for key in keys}
+    found = {name: [spelt[alias] for alias in aliases if alias in spelt] for name, aliases in FIELDS.items()}
+    return {name: own[0] for name, own in found.items() if own}
+
+
+def entry_from(record: Mapping[str, Any], place: str) -> Entry:
+    """Known keys become fields. The others become labels, unless they look like credentials."""
+    keys = field_keys(tuple(record))
+    groups = record.get(keys.get("groups", ""))
+    for name, key in keys.items():
+        if name != "groups" and isinstance(record[key], (list, dict)):
+            raise Refusal(f"{place}: {key} must be one value. Put it in quotes.")
+    fields = {name: as_text(record[key]) for name, key in keys.items() if name != "groups"}
+    fields = {name: text if name == "password" else text.strip() for name, text in fields.items()}
+    labels = {key: value for key, value in record.items() if key not in keys.values() and value not in (None, "")}
+    return Entry(
+        name=fields.pop("name", "") or ("" if "name" in keys else fields.get("address", "")),
+        place=place,
+        labels=public_labels(labels),
+        groups=tuple(map(as_text, groups) if isinstance(groups, list) else re.findall(r"[^,;|\s]+", as_text(groups))),
+        **fields,
+    )
+
+
+def check_entries(entries: Sequence[Entry]) -> None:
+    """Refuse a list with any fault, naming each kind of fault once with its places."""
+    if len(entries) > MAX_MACHINES:
+        raise Refusal(f"the list has more than {MAX_MACHINES:,} machines.")
+    problems: dict[str, list[str]] = {}
+    names: dict[str, list[str]] = {}
+    addresses: dict[str, list[str]] = {}
+    for entry in entries:
+        for problem in _problems(entry):
+            problems.setdefault(problem, []).append(entry.place)
+        names.setdefault(entry.name.lower(), []).append(entry.place)
+        address = entry.address or entry.name
+        addresses.setdefault(address if is_address(address) else "", []).append(entry.place)
+    for kind, seen in (("name", names), ("address", addresses)):
+        problems |= {f"the {kind} {_shown(text)} is repeated": at for text, at in seen.items() if text and len(at) > 1}
+    if problems:
+        told = [f"{problem} ({', '.join(at[:6])}{', ...' * (len(at) > 6)})" for problem, at in problems.items()]
+        more = f"; and {len(told) - _SHOWN_PROBLEMS} more" if len(told) > _SHOWN_PROBLEMS else ""
+        raise Refusal(f"{'; '.join(told[:_SHOWN_PROBLEMS])}{more}.")
+
+
+def _problems(entry: Entry) -> list[str]:
+    problems = []
+    if not entry.name:
+        problems.append("a machine has no name")
+    elif not is_address(entry.name) and (not is_host_name(entry.name) or re.fullmatch(r"[\d.]+", entry.name)):
+        problems.append(f"{_shown(entry.name)} is not a host name")
+    if entry.address and not is_address(entry.address):
+        zeros = ": drop its leading zeros" if re.search(r"(^|\.)0\d", entry.address) else ""
+        problems.append(f"{_shown(entry.address)} is not an IP address{zeros}")
+    if entry.port and not (re.fullmatch(r"[0-9]{1,5}", entry.port) and 0 < int(entry.port) < 2**16):
+        problems.append(f"{_shown(entry.port)} is not an ssh port")
+    problems += [
+        f"{_shown(flag)} is not true or false"
+        for flag in (entry.enabled, entry.has_adapter)
+        if flag and truth(flag) is None
+    ]
+    return problems
+
+
+def _shown(text: str) -> str:
+    return repr(text if len(text) <= 60 else f"{text[:60]}...")

@@ -1,0 +1,75 @@
+"""Machine lists in YAML: every OpenPAI generation, its quick-start file, and our own machines.yml."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from ...module_utils._cluster.model import FORMAT
+from ...module_utils._errors import Refusal
+from .._documents import as_text, load_yaml
+from .credentials import public_labels
+from .entries import FIELDS, Entry, entry_from, field_keys
+from .openpai_files import GPU_MODEL, GPU_RESOURCE
+
+
+def read_yaml_list(text: str) -> list[Entry]:
+    document = _mapping(load_yaml(text), "the file")
+    key = next((key for key in ("machine-list", "machines") if key in document), None)
+    if not key:
+        raise Refusal("it has neither OpenPAI's machine-list nor machines at its top level.")
+    if not isinstance(document[key], list):
+        raise Refusal(f"{key} must be a list, with a dash before each machine.")
+    read = _openpai_entry if key == "machine-list" else _own_entry if "format" in document else _quick_start_entry
+    return [read(item, f"entry {number}", document) for number, item in enumerate(document[key], 1)]
+
+
+def _openpai_entry(item: Any, place: str, document: Mapping[str, Any]) -> Entry:
+    own = _mapping(item, place)
+    if missing := [
+        FIELDS[name][0] for name in ("name", "address") if not own.get(field_keys(tuple(own)).get(name, ""))
+    ]:
+        raise Refusal(f"{place} of machine-list has no {' and no '.join(missing)}.")
+    defaults = _mapping(document.get("default-machine-properties") or {}, "default-machine-properties")
+    # As in OpenPAI, a machine with either kind of credential inherits neither.
+    if "password" in own or "keyfile-path" in own:
+        defaults = {key: value for key, value in defaults.items() if key not in ("password", "keyfile-path")}
+    record = {**defaults, **own}
+    return entry_from(_gpu_labels(record, place, document) | record, place)
+
+
+def _gpu_labels(record: Mapping[str, Any], place: str, document: Mapping[str, Any]) -> dict[str, Any]:
+    """What the SKU says and a node cannot: the names that OpenPAI knows its GPUs by."""
+    skus = _mapping(document.get("machine-sku") or {}, "machine-sku")
+    name = as_text(record.get("machine-type"))
+    if not (skus and name):
+        return {}
+    if name not in skus:
+        raise Refusal(f"{place} has the machine-type '{name}', but machine-sku has only {', '.join(skus)}.")
+    sku = _mapping(skus[name] or {}, f"machine-sku {name}")
+    early, late = (_mapping(sku.get(key) or {}, f"{key} of {name}") for key in ("gpu", "computing-device"))
+    return {GPU_MODEL: late.get("model") or early.get("type"), GPU_RESOURCE: late.get("type")}
+
+
+def _quick_start_entry(item: Any, place: str, document: Mapping[str, Any]) -> Entry:
+    if isinstance(item, dict):
+        raise Refusal(f"its machines are written as in machines.yml, but the line 'format: {FORMAT}' is missing.")
+    login = {key: value for key, value in document.items() if key.startswith("ssh-")}
+    return entry_from({"hostname": item, **login}, place)
+
+
+def _own_entry(item: Any, place: str, document: Mapping[str, Any]) -> Entry:
+    if as_text(document["format"]) != str(FORMAT):
+        raise Refusal(f"it has format {document['format']}, and this release reads {FORMAT}. Upgrade the collection.")
+    machine = _mapping(item, place)
+    # The other fields are facts, which are observed again.
+    declared = {key: machine.get(key) for key in ("name", "address", "groups", "has_adapter")}
+    labels = public_labels(_mapping(machine.get("labels") or {}, f"labels of {place}"))
+    return replace(entry_from(declared, place), labels=labels, enabled=as_text(machine.get("rdma")))
+
+
+def _mapping(value: Any, what: str) -> Mapping[str, Any]:
+    if not isinstance(value, dict):
+        raise Refusal(f"{what} must be a mapping of keys to values.")
+    return value

@@ -1,0 +1,44 @@
+"""Ansible's own programs, run on the controller alone with this checkout as the collection."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from support import CHECKOUT
+
+
+def environment(folder):
+    link = folder / "collections/ansible_collections/hpcops/azure_rdma"
+    if not link.exists():
+        link.parent.mkdir(parents=True)
+        link.symlink_to(CHECKOUT)
+    return os.environ | {
+        "ANSIBLE_COLLECTIONS_PATH": str(folder / "collections"),
+        "ANSIBLE_INJECT_FACT_VARS": "false",
+        "ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "true",
+        "ANSIBLE_PIPELINING": "true",
+    }
+
+
+def program(name):
+    return str(Path(sys.executable).with_name(name))
+
+
+def run_ansible(folder, name, *arguments):
+    return subprocess.run(
+        [program(name), *map(str, arguments)],
+        cwd=folder,
+        env=environment(folder),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+
+
+def load_inventory(folder, *sources):
+    done = run_ansible(folder, "ansible-inventory", "--list", *(f"--inventory={source}" for source in sources))
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout, object_hook=lambda value: value.get("__ansible_unsafe", value))
