@@ -8,4 +8,14 @@ from lab.mpi import MPI_ROOT
 from lab.playbook import PlaybookResult
 from lab.system import LabError
 
-__all__ = ["MPI_ROOT", "GuestLab", "Lab", "LabError", "LightLab", "PlaybookResult", "attach", "light_hosts", "rdma_guests"]
+__all__ = [
+    "MPI_ROOT",
+    "GuestLab",
+    "Lab",
+    "LabError",
+    "LightLab",
+    "PlaybookResult",
+    "attach",
+    "light_hosts",
+    "rdma_guests",
+]

@@ -99,7 +99,9 @@ class Lab(ABC):
         content["azure_rdma"] = {"hosts": entries(members)}
         # A parent group rather than `all`, whose variables would apply to localhost too.
         content["lab"] = {"children": dict.fromkeys(content), "vars": _merged(shared, variables)}
-        with tempfile.NamedTemporaryFile("w", dir=self.folder, prefix="inventory-", suffix=".yml", delete=False) as file:
+        with tempfile.NamedTemporaryFile(
+            "w", dir=self.folder, prefix="inventory-", suffix=".yml", delete=False
+        ) as file:
             file.write(_to_json(content, indent=2))
         return Path(file.name)
 
@@ -118,7 +120,7 @@ class Lab(ABC):
 
     def loss(self, host: str, percent: float) -> None:
         """Drop at random a share of the packets between a host and the others, in both directions."""
-        if not 0 <= percent < 100:  # noqa: PLR2004
+        if not 0 <= percent < 100:
             raise LabError(f"loss is at least 0 and below 100 percent, not {percent}")
         with self._changing_faults(host) as faults:
             faults.loss_percent[host] = percent

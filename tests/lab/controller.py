@@ -35,7 +35,7 @@ class Controller:
         identity = json.loads((folder / "controller.json").read_text())
         inside = _namespace_id("self") == identity["namespace"]
         self._namespaces = None if inside else Path(f"/proc/{identity['pid']}/ns")
-        self._children: list[subprocess.Popen[str]] = []
+        self._children: set[subprocess.Popen[str]] = set()
 
     def popen(self, argv: Argv, *, cwd: Path | str | None = None, **options: Any) -> subprocess.Popen[str]:
         options.setdefault("env", {**os.environ, "PATH": search_path()})
@@ -47,7 +47,7 @@ class Controller:
         change_folder = ["env", f"--chdir={Path(cwd or '.').absolute()}"]
         with _children_in(self._namespaces / "pid"):
             child = subprocess.Popen([*enter, *change_folder, *argv], **options)
-        self._children = [*(other for other in self._children if other.returncode is None), child]
+        self._children.add(child)
         return child
 
     def run(
@@ -76,6 +76,7 @@ class Controller:
                     with suppress(ProcessLookupError):
                         os.killpg(child.pid, signal.SIGKILL)
                     child.wait(STOP_SECONDS)
+            self._children.discard(child)
             done = subprocess.CompletedProcess(argv, child.returncode, _read(stdout), _read(stderr))
         return checked(done) if check else done
 
@@ -91,7 +92,7 @@ class Controller:
 
     def reap(self) -> None:
         """A PID namespace cannot end while a child of ours is a zombie in it."""
-        for child in self._children:
+        for child in list(self._children):
             child.kill()
             child.wait(STOP_SECONDS)
 

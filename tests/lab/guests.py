@@ -106,7 +106,7 @@ class GuestLab(Lab):
 
     def _on_host(self, host: str, argv: list[str]) -> Argv:
         # A connection of its own each time, so that a command sees the limits of a new login.
-        ssh = ["ssh", "-F", str(self.folder / "ssh_config"), "-o", "ConnectTimeout=30"]
+        ssh = ["ssh", "-F", str(self.folder / "ssh_config"), "-o", "ConnectTimeout=60"]
         return [*ssh, f"root@{self.address(host)}", shlex.join(argv)]
 
     def _variables(self) -> dict[str, object]:
@@ -147,5 +147,5 @@ def rdma_guests(
     with start_controller(networks=rails + 1) as controller:
         spec.save(controller.folder)
         lab = GuestLab(controller)
-        lab._start(cpus or [qemu.DEFAULT_CPU] * count, memory_mb)  # noqa: SLF001
+        lab._start(cpus or [qemu.DEFAULT_CPU] * count, memory_mb)
         yield lab

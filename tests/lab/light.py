@@ -178,5 +178,5 @@ def light_hosts(
     with start_controller(networks=1) as controller:
         spec.save(controller.folder)
         lab = LightLab(controller)
-        lab._start()  # noqa: SLF001
+        lab._start()
         yield lab

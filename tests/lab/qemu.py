@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from lab.controller import Controller
@@ -21,14 +22,14 @@ def choose_accelerator(controller: Controller, image: Path) -> str:
         if wanted not in {"kvm", "tcg"}:
             raise LabError(f"{ACCEL_VARIABLE} is kvm or tcg, not {wanted!r}")
         return wanted
-    if not os.access("/dev/kvm", os.R_OK | os.W_OK):
+    # Without these flags /dev/kvm is paravirtual, and interprets an ordinary kernel more slowly than QEMU does.
+    hardware = {"vmx", "svm"} & set(Path("/proc/cpuinfo").read_text().split())
+    if not hardware or not os.access("/dev/kvm", os.R_OK | os.W_OK):
         return "tcg"
     probe = [*_machine(image, "kvm", DEFAULT_CPU, 512, "lab_probe=1"), "-no-reboot"]
-    try:
+    with suppress(LabError):
         if "lab-probe-passed" in controller.run(probe, timeout=PROBE_SECONDS).stdout:
             return "kvm"
-    except LabError:
-        pass
     say(f"Linux does not boot under KVM here; set {ACCEL_VARIABLE}=tcg to skip this check")
     return "tcg"
 

@@ -17,7 +17,6 @@ ln -s "$image" layers/image
 mount -t overlay -o lowerdir=seed:layers/image,upperdir=layers/upper,workdir=layers/work overlay root
 cd root
 
-read_only() { mount --bind -o ro "$1" "$1"; }
 mount -t proc proc proc
 mount --bind proc/sys/net proc/sys/net
 # Apart from the network's, kernel settings are the machine's own.
@@ -27,7 +26,7 @@ mount --bind -o ro ../boot_id proc/sys/kernel/random/boot_id
 mount -t sysfs -o ro sysfs sys
 mount -t cgroup2 cgroup2 sys/fs/cgroup
 mount -o remount,bind,ro sys/fs/cgroup
-read_only srv/lab-apt
+mount --bind -o ro srv/lab-apt srv/lab-apt
 
 mount -t tmpfs -o mode=755 dev dev
 cp -a /dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/fd /dev/stdin /dev/stdout /dev/stderr dev
