@@ -6,10 +6,11 @@ module: rdma_facts
 short_description: Observe a node's RDMA adapters, system and MPIs
 description:
   - Reads everything that the collection decides from, in one call. It needs no vendor tool and changes nothing.
+  - Run it as root. Other accounts cannot read an Azure VM's id, the logs, or other people's processes.
 author: The hpcops.azure_rdma contributors (@hpcops)
 options:
   job_users:
-    description: Accounts to describe.
+    description: Accounts to describe, with the locked-memory limit that their logins get.
     type: list
     elements: str
     default: []
@@ -20,6 +21,12 @@ options:
     description: The metadata service. It is asked only where the DMI asset tag says Azure.
     type: str
     default: http://169.254.169.254
+  full:
+    description:
+      - Also read the ports' counters and scan the logs, which gives RV(ansible_facts.azure_rdma.inspection).
+      - Without it the call is quicker and its result smaller.
+    type: bool
+    default: true
   with_model:
     description: Also return the node's copy of the cluster model.
     type: bool
@@ -51,6 +58,128 @@ ansible_facts:
     azure_rdma:
       description: The node.
       type: dict
+      contains:
+        hostname:
+          description: The name that the node calls itself.
+          type: str
+        vm_id:
+          description: >-
+            The firmware's UUID on Azure, which tells clones of an image apart, and the machine id elsewhere.
+          type: str
+        boot_id:
+          description: Changes with every boot.
+          type: str
+        architecture:
+          description: Such as V(x86_64) or V(aarch64).
+          type: str
+        kernel:
+          description: The running kernel's release.
+          type: str
+        python:
+          description: The interpreter that ran the module.
+          type: str
+        python_version:
+          description: That interpreter's version.
+          type: str
+        os:
+          description: The distribution's C(id), C(version) and C(family), and whether C(systemd) runs.
+          type: dict
+        cpu:
+          description: C(model), C(threads), C(cores), C(sockets) and C(numa_nodes).
+          type: dict
+        memory_mb:
+          description: Memory in MiB.
+          type: int
+        addresses:
+          description: The IPv4 address of each interface but loopback, that of the default route first.
+          type: dict
+        ports:
+          description: >-
+            Every RDMA port, those of Ethernet adapters too, so choose by C(link_layer) and never by name. Each has
+            C(device), C(number), C(link_layer), C(state), C(physical_state), C(rate_gbps), C(guid), C(partition_key),
+            C(pci_address), C(pci_device), C(numa_node), C(netdev), C(driver), C(firmware), C(verbs_device),
+            C(accelerated_networking) and, with O(full), the traffic and error C(counters).
+          type: list
+          elements: dict
+        pci_adapters:
+          description: >-
+            The InfiniBand adapters on the PCI bus, each with C(address), C(device), C(numa_node) and C(driver), which
+            is empty until one is bound.
+          type: list
+          elements: dict
+        modules:
+          description: The loaded kernel modules that bear on RDMA and GPUs.
+          type: list
+          elements: str
+        stack:
+          description: >-
+            Who owns the RDMA stack (C(manager), C(kernel_side), C(loaded_side), C(user_side)), its C(version) and
+            C(packages), kernel C(holds), and the modules of the C(running) and the C(next_boot) kernel.
+          type: dict
+        memlock:
+          description: >-
+            The locked-memory limit of each of O(job_users) at an ssh login, and of daemons that start jobs. Each has
+            C(kind), C(name) and C(bytes), which is null for unlimited.
+          type: list
+          elements: dict
+        libraries:
+          description: Which of the shared libraries that RDMA and Intel MPI use can be loaded.
+          type: list
+          elements: str
+        mpis:
+          description: The installed MPIs, each with C(kind), C(root), C(version), C(launcher) and C(imb).
+          type: list
+          elements: dict
+        mpi_lacks:
+          description: By an MPI's prefix and then by fabric, the libraries that it needs and cannot load.
+          type: dict
+        jobs:
+          description: >-
+            Up to eight running Slurm steps, MPI launchers and other programs that hold an adapter open, each with
+            C(kind), C(program) and C(user). Empty on an idle node.
+          type: list
+          elements: dict
+        gpus:
+          description: The number of GPUs on the PCI bus.
+          type: int
+        gpu_vendor:
+          description: V(nvidia), V(amd) or empty.
+          type: str
+        azure:
+          description: >-
+            Null off Azure. C(resource_id), C(unique_id), C(location), C(zone), C(scale_set), C(image), C(subnets),
+            C(physical_host), C(network_direct) and C(ipoib_addresses). C(metadata_error) says why the metadata
+            service gave nothing; the size and the groups are then empty too.
+          type: dict
+        size:
+          description: The Azure VM size.
+          type: str
+        placement_group:
+          description: The scale set's placement group.
+          type: str
+        interconnect_group:
+          description: The reach of the InfiniBand fabric, on sizes for which Azure states it.
+          type: str
+        interconnect_subgroup:
+          description: One block of that fabric.
+          type: str
+        nvlink_clique:
+          description: The NVLink domain on Grace systems, as the cluster UUID, a dot and the clique id.
+          type: str
+        status:
+          description: This VM's last verdict from validation, if it has had one.
+          type: str
+        cluster:
+          description: What the node holds of the cluster. It is for the collection's own use.
+          type: dict
+        inspection:
+          description: >-
+            Null without O(full). Link C(flaps), C(closed_devices), the guest C(agent), C(gpu_driver) and
+            C(open_gpu_modules).
+          type: dict
+        unread:
+          description: The parts that could not be read, each with the reason.
+          type: dict
 """
 
 from typing import Any
@@ -64,6 +193,7 @@ SPEC = {
     "job_users": {"type": "list", "elements": "str", "default": []},
     "mpi_root": {"type": "path"},
     "imds_url": {"type": "str", "default": "http://169.254.169.254"},
+    "full": {"type": "bool", "default": True},
     "with_model": {"type": "bool", "default": False},
 }
 

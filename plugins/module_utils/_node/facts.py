@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import platform
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +13,15 @@ from typing import TypeVar
 from .._azure.vm import AzureVm, read_azure, read_vm_id
 from .._cluster.state import ClusterState, read_cluster_state
 from .._cluster.status import read_statuses
+from .._health.inspection import Inspection, inspect
+from .._health.logs import kernel_log
 from .._mpi import Mpi, find_mpis
 from .gpus import read_gpu_vendors, read_nvlink_clique
 from .libraries import lacking_by_fabric, loadable_libraries
 from .memlock import Limit, read_memlock
 from .ports import PciAdapter, Port, read_pci_adapters, read_ports
 from .processes import Job, read_processes, running_jobs
+from .stack import Stack, read_stack
 from .sysfs import ROOT, value
 from .system import Cpu, OperatingSystem, read_addresses, read_cpu, read_memory_mb, read_modules, read_os
 
@@ -39,7 +43,9 @@ class NodeFacts:
     addresses: dict[str, str] = field(default_factory=dict)
     ports: tuple[Port, ...] = ()
     pci_adapters: tuple[PciAdapter, ...] = ()
+    # Only those that bear on RDMA.
     modules: tuple[str, ...] = ()
+    stack: Stack = field(default_factory=Stack)
     # For logins of each job account, and for each daemon that starts jobs.
     memlock: tuple[Limit, ...] = ()
     # Those of `libraries.SONAMES` and `libraries.PROVIDERS` that can be loaded.
@@ -60,6 +66,8 @@ class NodeFacts:
     # This VM's last verdict, if it has had one.
     status: str = ""
     cluster: ClusterState = field(default_factory=ClusterState)
+    # Only in the full observation.
+    inspection: Inspection | None = None
     # The parts that could not be read, each with the reason. They have their defaults.
     unread: dict[str, str] = field(default_factory=dict)
 
@@ -70,7 +78,7 @@ def observe(
     mpi_root: str | None,
     imds_url: str,
     with_model: bool = False,
-    counters: bool = False,
+    full: bool = False,
     root: Path = ROOT,
 ) -> NodeFacts:
     unread = {}
@@ -87,6 +95,9 @@ def observe(
     vm_id = read_vm_id(root)
     azure, placement = read_azure(imds_url, root)
     processes = read_processes(root)
+    ports = read_ports(root, counters=full)
+    adapters = read_pci_adapters(root)
+    undriven = {adapter.address for adapter in adapters} - {port.pci_address for port in ports}
     gpus = read_gpu_vendors(root)
     mpis: tuple[Mpi, ...] = part("mpis", (), lambda: find_mpis(mpi_root))
     return NodeFacts(
@@ -101,8 +112,9 @@ def observe(
         cpu=read_cpu(root),
         memory_mb=read_memory_mb(root),
         addresses=part("addresses", {}, read_addresses),
-        ports=read_ports(root, counters=counters),
-        pci_adapters=read_pci_adapters(root),
+        ports=ports,
+        pci_adapters=adapters,
+        stack=part("stack", Stack(), lambda: read_stack(root, kernel_log() if full or undriven else "")),
         modules=read_modules(root),
         memlock=read_memlock(job_users, processes, distribution, root),
         libraries=loadable_libraries(),
@@ -117,5 +129,6 @@ def observe(
         nvlink_clique=read_nvlink_clique() if "nvidia" in gpus and system.machine == "aarch64" else "",
         status=part("status", "", lambda: read_statuses().get(vm_id, "")),
         cluster=part("cluster", ClusterState(), lambda: read_cluster_state(job_users, with_model=with_model)),
+        inspection=part("inspection", None, lambda: inspect(ports, time.time(), root)) if full else None,
         unread=unread,
     )

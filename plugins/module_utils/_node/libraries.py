@@ -15,10 +15,10 @@ from .sysfs import value
 VERBS = "libibverbs.so.1"
 RDMACM = "librdmacm.so.1"
 UCX = "libucp.so.0"
-SONAMES = (VERBS, RDMACM, UCX, "libhwloc.so.15", "libatomic.so.1", "libstdc++.so.6", "libnuma.so.1")
+_CXX = "libstdc++.so.6"
+SONAMES = (VERBS, RDMACM, UCX, "libhwloc.so.15", "libatomic.so.1", _CXX, "libnuma.so.1")
 # The name under which `loadable_libraries` lists the libibverbs plug-in for each of `Port.driver`.
 PROVIDERS = {"mlx5_core": "libmlx5-rdmav.so", "mlx4_core": "libmlx4-rdmav.so", "rxe": "librxe-rdmav.so"}
-_ANY_PROGRAM = "/bin/sh"
 _VERBS_PLUGINS = ("libverbs*-fi.so", "librxm-fi.so")
 _LIBFABRIC_PLUGINS = {
     "infiniband": ("libmlx-fi.so",),
@@ -39,13 +39,13 @@ def lacking_by_fabric(mpi: Mpi) -> dict[str, tuple[str, ...]]:
     """What an Intel MPI needs and cannot load. That differs between its releases, so its own files are asked."""
     if mpi.kind != "intel":
         return {}
-    # The benchmark needs more than the MPI does.
-    program = mpi.imb or _ANY_PROGRAM
+    # The benchmark is not asked like the libraries: tracing a program can run it.
+    for_benchmark = {_CXX} - _loadable([_CXX], mpi.library_path).keys() if mpi.imb else set()
     lacking = {}
     for patterns in set(_LIBFABRIC_PLUGINS.values()):
         plugins = [path for name in patterns for path in sorted(glob.glob(f"{glob.escape(mpi.provider_path)}/{name}"))]
-        traced = _trace(["libmpi.so.12", "libfabric.so.1", *plugins], mpi.library_path, program)
-        lacking[patterns] = tuple(sorted(name for name, path in traced.items() if not path))
+        traced = _trace(["libmpi.so.12", "libfabric.so.1", *plugins], mpi.library_path)
+        lacking[patterns] = tuple(sorted(for_benchmark | {name for name, path in traced.items() if not path}))
     return {fabric: lacking[patterns] for fabric, patterns in _LIBFABRIC_PLUGINS.items() if lacking[patterns]}
 
 
@@ -74,9 +74,9 @@ def _loadable(names: Sequence[str], library_path: Sequence[str]) -> dict[str, st
     return {name: traced[name] for name in names if traced.get(name) and all(_trace([name], library_path).values())}
 
 
-def _trace(names: Sequence[str], library_path: Sequence[str], program: str = _ANY_PROGRAM) -> dict[str, str]:
+def _trace(names: Sequence[str], library_path: Sequence[str]) -> dict[str, str]:
     """As ldd does. The path of each library that would be loaded with `names`; empty for one that is not found."""
     search = ":".join(filter(None, (*library_path, os.environ.get("LD_LIBRARY_PATH"))))
     env = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": " ".join(names), "LD_LIBRARY_PATH": search}
-    lines = re.findall(r"^\t(\S+)(?: => (not found|\S+))?", output_of([program], env=env), re.MULTILINE)
+    lines = re.findall(r"^\t(\S+)(?: => (not found|\S+))?", output_of(["/bin/sh"], env=env), re.MULTILINE)
     return {name: "" if path == "not found" else path or name for name, path in lines}

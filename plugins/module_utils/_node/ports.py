@@ -17,6 +17,16 @@ _MELLANOX = "0x15b3"
 _MICROSOFT = "0x1414"
 _INFINIBAND_CLASSES = ("0x0207", "0x0c06")
 _KEY_SLOTS = 128
+# Each error counter with the count that a sound link may show.
+ERROR_COUNTERS = {
+    "symbol_error": 0,
+    "link_error_recovery": 0,
+    "link_downed": 0,
+    "local_link_integrity_errors": 0,
+    "excessive_buffer_overrun_errors": 0,
+    "port_rcv_errors": 100,
+    "port_xmit_discards": 1000,
+}
 
 
 @dataclass(frozen=True)
@@ -78,7 +88,7 @@ def fabric_ports(ports: Iterable[Port], fabric: str) -> list[Port]:
 
 
 def read_ports(root: Path = ROOT, *, counters: bool = True) -> tuple[Port, ...]:
-    """Counters cost most: on real adapters each of some sixty is a call to the firmware."""
+    """With `counters`, those of traffic and errors. On real adapters each is a call to the firmware."""
     verbs = {value(node / "ibdev"): node.name for node in children(root / "sys/class/infiniband_verbs")}
     return tuple(
         _read_port(root, device, port, verbs.get(device.name, ""), counters)
@@ -138,8 +148,14 @@ def _read_port(root: Path, device: Path, port: Path, verbs_device: str, counters
         firmware=value(device / "fw_ver"),
         verbs_device=verbs_device,
         accelerated_networking=value(pci / "vendor") == _MICROSOFT or driver == "mana" or master_driver == "hv_netvsc",
-        counters=read_counters(port) if counters else {},
+        counters=_key_counters(port) if counters else {},
     )
+
+
+def _key_counters(port: Path) -> dict[str, int]:
+    files = [port / "counters" / name for name in ("port_xmit_data", "port_rcv_data", *ERROR_COUNTERS)]
+    files += [port / "hw_counters" / name for name in ("sent_pkts", "rcvd_pkts")]
+    return {file.name: count for file in files if (count := number(file)) is not None}
 
 
 def _partition_key(port: Path) -> str:

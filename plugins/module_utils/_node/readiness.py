@@ -12,6 +12,7 @@ from .ports import Port, fabric_ports
 
 RUN_DRIVERS = "Run hpcops.azure_rdma.drivers."
 ASK_AZURE = "Run hpcops.azure_rdma.support_bundle, then redeploy the VM or send the drafted report to Azure."
+OPEN_TICKET = "Run hpcops.azure_rdma.support_bundle, then redeploy the VM or open a support ticket with the bundle."
 # Below this, programs fail while they start. Above it, only those that register much memory do.
 ENOUGH_TO_START_BYTES = 1 << 30
 
@@ -54,5 +55,5 @@ def _port_finding(host: str, port: Port, on_azure: bool) -> Finding | None:
         code, cause = "port-down", f"Port {port.name} is {port.state} (physical state {port.physical_state})."
         step = "Check the port's cable and switch port."
     if on_azure:
-        return Finding(code, "error", (host,), cause, ASK_AZURE, "azure")
+        return Finding(code, "error", (host,), cause, OPEN_TICKET if port.active else ASK_AZURE, "azure")
     return Finding(code, "error", (host,), cause, step, "unknown")

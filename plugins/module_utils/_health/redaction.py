@@ -1,0 +1,34 @@
+"""Taking secrets out of text that leaves the cluster. It backs up the first defence: collecting only chosen lines."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+MASK = "[removed]"
+# Shorter values, such as 1 or true, are settings, and would blank ordinary text.
+_SHORTEST_SECRET = 6
+_NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credential|(?<!p)(?<!p_)(?<!partition_)(?<!partition )key)"
+_RULES = tuple(
+    (re.compile(pattern, re.IGNORECASE), replacement)
+    for pattern, replacement in (
+        (r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]{0,30}PRIVATE KEY-----|\Z)", MASK),
+        (r"(authorization[\"']?[ \t]{0,8}[:=]|\bbearer\b)[^\n]+", rf"\1 {MASK}"),
+        (r"(://)[^\s/]{1,2000}@", rf"\1{MASK}@"),
+        (r"(\bsig=)[^\s&\"']+", rf"\1{MASK}"),
+        (r"(?<![\w-])eyJ[\w-]{8,}\.[\w.-]+", MASK),
+        # Where an unquoted value ends cannot be known, so the rest of the line goes.
+        (rf"({_NAME}[\w-]{{0,40}}[\"']?[ \t]{{0,8}}[:=][ \t]{{0,8}})[^\n]+", rf"\1{MASK}"),
+        (rf"(--[\w-]{{0,40}}{_NAME}[\w-]{{0,40}} )[^\n]+", rf"\1{MASK}"),
+    )
+)
+
+
+def redact(text: str, secrets: Iterable[str] = ()) -> str:
+    """`secrets` are values that are known to be so, whatever stands around them."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, MASK)
+    for pattern, replacement in _RULES:
+        text = pattern.sub(replacement, text)
+    return text
