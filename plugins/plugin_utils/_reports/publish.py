@@ -1,0 +1,53 @@
+"""Writes a report in all its forms, and shows it."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from ansible import constants
+from ansible.utils.display import Display
+
+from ...module_utils._files import File, apply
+from .._output import RESULTS
+from .html import html_page
+from .junit import junit_xml
+from .report import Report
+from .terminal import summary
+from .validation import hosts_to_exclude
+
+
+def write_report(report: Report, output_dir: Path) -> Path:
+    """Write a validation or health report. Returns the page for people to open."""
+    data, page, junit, *rest = (output_dir / name for name in RESULTS[report["kind"]])
+    contents = {page: html_page(report), junit: junit_xml(report)}
+    if report["kind"] == "validation":
+        contents[rest[0]] = "".join(f"{host}\n" for host in hosts_to_exclude(report))
+    # The verdict goes last: where it is, the other files are too.
+    contents[data] = _json(report)
+    apply((File(str(path), content) for path, content in contents.items()), check_mode=False)
+    return page
+
+
+def show(report: Report, page: Path | None = None) -> None:
+    """Print the summary as it is. A task's message would be shown as one escaped line."""
+    colors = {"pass": constants.COLOR_OK, "fail": constants.COLOR_ERROR, "inconclusive": constants.COLOR_WARN}
+    first, _, rest = summary(report, page).partition("\n")
+    Display().display(first, color=colors[report["verdict"]])
+    if rest:
+        Display().display(rest)
+
+
+def _json(report: Report) -> str:
+    """A line for each host, pair, launch or finding: fit for grep and diff, and quick for thousands of hosts."""
+
+    def block(value: object) -> str:
+        if value and isinstance(value, list):
+            return "[\n" + ",\n".join(f"  {json.dumps(item)}" for item in value) + "\n ]"
+        if value and isinstance(value, dict):
+            return (
+                "{\n" + ",\n".join(f"  {json.dumps(key)}: {json.dumps(item)}" for key, item in value.items()) + "\n }"
+            )
+        return json.dumps(value)
+
+    return "{\n" + ",\n".join(f" {json.dumps(key)}: {block(value)}" for key, value in report.items()) + "\n}\n"

@@ -1,0 +1,62 @@
+"""The shape that every report shares. A report is plain data, the same in memory as in its JSON file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from ...module_utils._findings import Finding, has_error, merged
+from ...module_utils._names import natural_sorted
+from ...module_utils._plain import to_plain
+
+FORMAT = 1
+FAILED = ("slow", "broken", "unreachable")
+
+Report = dict[str, Any]
+
+
+def build_report(
+    kind: str,
+    hosts: Mapping[str, Mapping[str, Any]],
+    findings: Iterable[Finding],
+    *,
+    settled: bool = True,
+    **details: Any,
+) -> Report:
+    """A report on every expected host. One without a `status` gets it from the findings; `details` become keys."""
+    joined = merged(findings)
+    faulty = statuses_from(joined)
+    entries = {host: {"status": faulty.get(host, "healthy"), **hosts[host]} for host in natural_sorted(hosts)}
+    report = {
+        "format": FORMAT,
+        "kind": kind,
+        "verdict": _verdict({entry["status"] for entry in entries.values()}, joined, settled),
+        "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "findings": joined,
+        "hosts": entries,
+        **details,
+    }
+    return dict(to_plain(report))
+
+
+def statuses_from(findings: Sequence[Finding]) -> dict[str, str]:
+    """The status of each host that an error names."""
+    errors = [finding for finding in findings if finding.severity == "error"]
+    return {host: "broken" for finding in errors for host in finding.hosts} | {
+        host: "unreachable" for finding in errors if finding.code == "host-unreachable" for host in finding.hosts
+    }
+
+
+def hosts_by_status(report: Report) -> dict[str, list[str]]:
+    """Worst first, without the statuses that no host has."""
+    hosts: dict[str, list[str]] = {status: [] for status in (*reversed(FAILED), "untested", "healthy")}
+    for host, entry in report["hosts"].items():
+        hosts[entry["status"]].append(host)
+    return {status: names for status, names in hosts.items() if names}
+
+
+def _verdict(statuses: set[str], findings: Sequence[Finding], settled: bool) -> str:
+    if has_error(findings) or statuses.intersection(FAILED):
+        return "fail"
+    return "pass" if statuses == {"healthy"} and settled else "inconclusive"
