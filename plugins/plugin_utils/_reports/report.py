@@ -26,7 +26,7 @@ def build_report(
 ) -> Report:
     """A report on every expected host. One without a `status` gets it from the findings; `details` become keys."""
     joined = merged(findings)
-    faulty = statuses_from(joined)
+    faulty = _statuses_from(joined)
     entries = {host: {"status": faulty.get(host, "healthy"), **hosts[host]} for host in natural_sorted(hosts)}
     report = {
         "format": FORMAT,
@@ -40,7 +40,7 @@ def build_report(
     return dict(to_plain(report))
 
 
-def statuses_from(findings: Sequence[Finding]) -> dict[str, str]:
+def _statuses_from(findings: Sequence[Finding]) -> dict[str, str]:
     """The status of each host that an error names."""
     errors = [finding for finding in findings if finding.severity == "error"]
     return {host: "broken" for finding in errors for host in finding.hosts} | {

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...module_utils._findings import Finding
 from ...module_utils._names import natural_key, natural_sorted
 from ...module_utils._validate.limits import Limits
 from ...module_utils._validate.measurements import Diagnosis
-from .report import FAILED, Report, build_report, statuses_from
+from .report import FAILED, Report, build_report
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,15 @@ class Setup:
     fabric: str
     # Every host that was to be judged, whether or not it was reached.
     selected: tuple[str, ...]
-    # Hosts of the cluster that --limit left out.
-    outside: tuple[str, ...] = ()
+    # The cluster's other hosts, each with the reason why it is not judged.
+    outside: Mapping[str, str] = field(default_factory=dict)
     depth: str = "quick"
     # As the run itself reported it.
     provider: str | None = None
     benchmark: Benchmark = Benchmark()
     limits: Limits | None = None
+    # How MPI was started: the launcher's host, the account, an image and so on.
+    launcher: Mapping[str, str] = field(default_factory=dict)
 
 
 def validation_report(
@@ -47,20 +49,18 @@ def validation_report(
     *,
     counters: Sequence[Any] = (),
     extra_benchmarks: Sequence[Any] = (),
-    host_details: Mapping[str, Mapping[str, Any]] | None = None,
+    left_out: Mapping[str, str] | None = None,
 ) -> Report:
-    """`findings` are those made outside the diagnosis. Where nothing was launched, the diagnosis is an empty one."""
-    others = list(findings)
-    statuses = {**statuses_from(others), **{h: s for h, s in diagnosis.statuses.items() if s != "untested"}}
-    hosts = {
-        host: {**(host_details or {}).get(host, {}), "status": statuses.get(host, "untested")}
-        for host in setup.selected
-    }
-    unmeasured = {host for host in hosts if statuses.get(host) in FAILED and host not in diagnosis.statuses}
+    """`findings` are those made outside the diagnosis, and `left_out` the status of each host kept out of it.
+
+    Where nothing was launched, the diagnosis is an empty one.
+    """
+    statuses = {**diagnosis.statuses, **(left_out or {})}
+    unmeasured = {host for host, status in (left_out or {}).items() if status in FAILED and host in setup.selected}
     return build_report(
         "validation",
-        hosts,
-        [*others, *diagnosis.findings],
+        {host: {"status": statuses.get(host, "untested")} for host in setup.selected},
+        [*findings, *diagnosis.findings],
         settled=diagnosis.settled,
         fabric=setup.fabric,
         provider=setup.provider,
@@ -69,9 +69,10 @@ def validation_report(
         scope={
             "depth": setup.depth,
             "selected": natural_sorted(setup.selected),
-            "outside": natural_sorted(setup.outside),
+            "outside": setup.outside,
             "partners": diagnosis.partners,
         },
+        launcher=setup.launcher,
         benchmark=setup.benchmark,
         limits=setup.limits,
         standards=diagnosis.standards,

@@ -45,8 +45,11 @@ def facts(report: Report) -> dict[str, str]:
     lines["Scope"] = f"{scope['depth']} on {fold(scope['selected']) or 'no host'}"
     if scope["partners"]:
         lines["Scope"] += f", with the partners {fold(scope['partners'])}"
-    if scope["outside"]:
-        lines["Scope"] += f"; not judged: {fold(scope['outside'])}"
+    outside: dict[str, list[str]] = {}
+    for host, reason in scope["outside"].items():
+        outside.setdefault(reason, []).append(host)
+    if outside:
+        lines["Not judged"] = "; ".join(f"{fold(hosts)} ({reason})" for reason, hosts in outside.items())
     if report["launches"]:
         sizes = ", ".join(map(size_name, benchmark["sizes"]))
         lines["Benchmark"] = f"{benchmark['name']} at {sizes}; {benchmark['layout']}"
