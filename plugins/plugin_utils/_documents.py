@@ -15,6 +15,8 @@ from ..module_utils._errors import Refusal
 MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 5_000_000
+# Causes that an editor does not show.
+_HINTS = {r"^ *\t": "Indent with spaces, not tabs.", r"[:-]\xa0|^ *\xa0": "Replace the no-break spaces with plain ones."}
 
 
 class _Loader(SafeLoader):
@@ -76,8 +78,8 @@ def load_yaml(text: str) -> Any:
         problem = re.sub(r" (for the tag )?['\"].{2,}['\"]$", "", error.problem or "")
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f", in what begins on line {error.context_mark.line + 1}" if error.context_mark else ""
-        tabs = " Indent with spaces, not tabs." if re.search(r"(?m)^ *\t", text) else ""
-        raise Refusal(f"line {line} is not valid YAML: {problem}{begun}.{tabs}") from None
+        hints = "".join(f" {hint}" for pattern, hint in _HINTS.items() if re.search(pattern, text, re.MULTILINE))
+        raise Refusal(f"line {line} is not valid YAML: {problem}{begun}.{hints}") from None
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError):
         raise Refusal("it holds a character or a tagged value that YAML does not allow.") from None
     if len(documents) > 1:

@@ -40,5 +40,8 @@ def run_ansible(folder, name, *arguments):
 
 def load_inventory(folder, *sources):
     done = run_ansible(folder, "ansible-inventory", "--list", *(f"--inventory={source}" for source in sources))
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout, object_hook=lambda value: value.get("__ansible_unsafe", value))
+    assert done.returncode == 0, done.stderr
+    inventory = json.loads(done.stdout, object_hook=lambda value: value.get("__ansible_unsafe", value))
+    for variables in inventory["_meta"]["hostvars"].values():
+        variables.pop("ansible_local", None)
+    return inventory

@@ -15,7 +15,7 @@ from .openpai_files import GPU_MODEL, GPU_RESOURCE
 
 
 def read_yaml_list(text: str) -> list[Entry]:
-    document = _mapping(load_yaml(text), "the file")
+    document = _mapping(load_yaml(text) or {}, "the file")
     key = next((key for key in ("machine-list", "machines") if key in document), None)
     if not key:
         raise Refusal("it has neither OpenPAI's machine-list nor machines at its top level.")
