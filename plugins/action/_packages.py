@@ -1,0 +1,32 @@
+"""Install packages that the node's facts show to be missing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._errors import Refusal
+from ..module_utils._node.system import OperatingSystem
+from ..module_utils._plain import from_plain
+from ..plugin_utils._action import OBSERVED, Action
+from ..plugin_utils._package_install import install, installer_obstacle
+
+
+class ActionModule(Action):
+    _requires_connection = True
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        names = list(args["names"])
+        if not names:
+            return {}
+        system = from_plain(OperatingSystem, self.variables[OBSERVED]["facts"]["os"])
+        if obstacle := installer_obstacle(system):
+            raise Refusal(f"{obstacle} Install these yourself and run again: {', '.join(names)}.")
+        shown = {"diff": {"prepared": f"Packages to install: {', '.join(names)}"}} if self._task.diff else {}
+        # The real modules fail in check mode on a fresh host, which has neither package lists nor python3-apt.
+        if self._task.check_mode:
+            return {"changed": True, **shown}
+        return {"changed": install(self._builtin, system.family, names, may_remove=args["may_remove"]), **shown}
+
+    def _builtin(self, name: str, options: dict[str, Any]) -> Mapping[str, Any]:
+        return dict(self._execute_module(f"ansible.builtin.{name}", options, task_vars=self.variables))
