@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 from .._paths import STATE_DIR
 
 AGENT_CONF = "/etc/waagent.conf"
@@ -27,3 +29,7 @@ OBSERVED = (
     *(LOGIN_LIMITS, SERVICE_LIMITS, USER_SERVICE_LIMITS, MODULES, PEER_MEMORY),
     *(SOFT_ROCE, SOFT_ROCE_ENABLED, NAMES, TUNING, *DOCA_SOURCES),
 )
+
+
+def under(root: Path, path: str) -> Path:
+    return root / path.lstrip("/")

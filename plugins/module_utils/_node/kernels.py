@@ -8,7 +8,7 @@ from pathlib import Path
 
 from .sysfs import children, value
 
-_MODULES = "mlx[45]_(?:core|ib)|mlx_compat|ib_(?:core|uverbs|umad|ipoib|cm)|rdma_(?:cm|ucm|rxe)|nvidia[-_]peermem"
+_MODULES = "mlx(?:[45]_(?:core|ib)|_compat)|ib_(?:core|uverbs|umad|ipoib|cm)|rdma_(?:cm|ucm|rxe)|nvidia[-_]peermem"
 _MODULE_FILE = re.compile(rf"/({_MODULES})\.ko[.a-z]*(?::|$)", re.MULTILINE)
 _BLOCKED = re.compile(rf"^[ \t]*(?:blacklist\s+({_MODULES})\s*$|install\s+({_MODULES})\s+\S*/(?:true|false)\b)", re.M)
 _LOAD_ERRORS = re.compile(rf"\b({_MODULES}|hv_network_direct): ((?:disagrees about version of|Unknown) symbol \w+)")

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from pathlib import Path
 
+from .commands import output_of
 from .sysfs import value
 
 _NAMES = (
@@ -41,10 +41,7 @@ def _rpm_packages(root: Path) -> dict[str, str]:
     if not (root / "usr/bin/rpm").exists():
         return {}
     query = [str(root / "usr/bin/rpm"), "-qa", "--nodigest", "--nosignature", "--qf", "%{NAME} %{VERSION}-%{RELEASE}\n"]
-    try:
-        listing = subprocess.run(query, capture_output=True, text=True, timeout=_RPM_SECONDS, check=False).stdout
-    except subprocess.TimeoutExpired:
-        return {}
+    listing = output_of(query, seconds=_RPM_SECONDS)
     return {name: version for name, version in re.findall(r"^(\S+) (\S+)$", listing, re.M) if _RELEVANT.fullmatch(name)}
 
 

@@ -23,6 +23,7 @@ _MANAGERS = {
     "vm_extension": ("var/log/azure/ib-vmext-status", "var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-*"),
 }
 _VERBS_LIBRARIES = ("usr/lib64/libibverbs.so.1", "usr/lib/libibverbs.so.1", "usr/lib/*-linux-gnu/libibverbs.so.1")
+_LOADED = ("sys/module/ib_core", "sys/module/mlx5_core")
 # NVIDIA numbers its rdma-core by date (2410mlnx54, 2510.0.11), the distributions by release (44.0).
 _VENDOR_VERSION = re.compile(r"mlnx|OFED|^\d{4}")
 _BUILD_LOG_LINES = 25
@@ -52,8 +53,10 @@ class Stack:
     renamers: tuple[str, ...] = ()
     # None where there is no guest agent.
     agent_rdma: bool | None = None
-    # Of "logins" and "services", those that other people's files give unlimited locked memory.
-    memlock_set: tuple[str, ...] = ()
+    # Other people's files already give services unlimited locked memory.
+    services_unlimited: bool = False
+    # Those in /dev/infiniband that programs need and that not everybody may open.
+    restricted_devices: tuple[str, ...] = ()
     # The checksum of each file that `drivers` wrote.
     files: dict[str, int] = field(default_factory=dict)
     # The state that a reboot has already failed to mend.
@@ -78,7 +81,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
 
     sides = {
         "kernel_side": side(vendor=running.vendor, present=running.origin("ib_core")),
-        "loaded_side": side(vendor=_exists(root, "sys/module/mlx_compat"), present=_exists(root, "sys/module/ib_core")),
+        "loaded_side": side(vendor=_exists(root, "sys/module/mlx_compat"), present=_exists(root, *_LOADED)),
         "user_side": side(vendor=_VENDOR_VERSION.search(library), present=library or _exists(root, *_VERBS_LIBRARIES)),
     }
     has_vendor = ofed or flavour in sides.values() or "doca-ofed" in packages or next_boot.vendor
@@ -96,10 +99,11 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
         holds=holds,
         build_log=_build_log(root),
         renamers=_renamers(root, files),
-        agent_rdma=agent.rdma_enabled(value(conf)) if (conf := _under(root, paths.AGENT_CONF)).exists() else None,
-        memlock_set=_memlock_set(root),
+        agent_rdma=agent.rdma_enabled(value(conf)) if (conf := paths.under(root, paths.AGENT_CONF)).exists() else None,
+        services_unlimited=_services_unlimited(root),
+        restricted_devices=_restricted_devices(root),
         files=files,
-        futile_reboot=value(_under(root, paths.FUTILE_REBOOT)),
+        futile_reboot=value(paths.under(root, paths.FUTILE_REBOOT)),
     )
 
 
@@ -108,12 +112,8 @@ def checksum(text: str) -> int:
 
 
 def own_files(root: Path) -> dict[str, int]:
-    texts = {path: read_text(file) for path in paths.OBSERVED if os.access(file := _under(root, path), os.R_OK)}
+    texts = {path: read_text(file) for path in paths.OBSERVED if os.access(file := paths.under(root, path), os.R_OK)}
     return {path: checksum(text) for path, text in texts.items() if text.startswith(HEADER)}
-
-
-def _under(root: Path, path: str) -> Path:
-    return root / path.lstrip("/")
 
 
 def _exists(root: Path, *patterns: str) -> bool:
@@ -133,23 +133,19 @@ def _renamers(root: Path, ours: dict[str, int]) -> tuple[str, ...]:
     rules = [
         rule
         for rule in children(root / "etc/udev/rules.d")
-        if rule == _under(root, paths.NAMES)
+        if rule == paths.under(root, paths.NAMES)
         or (rule.suffix == ".rules" and re.search(r"^[^#\n]*rdma(_rename| dev set)", value(rule), re.MULTILINE))
     ]
     units = root.glob("etc/systemd/system/*.wants/azure_persistent_rdma_naming*")
     return tuple(sorted({f"/{path.relative_to(root)}" for path in (*rules, *units)} - ours.keys()))
 
 
-def _memlock_set(root: Path) -> tuple[str, ...]:
-    def others(main: str, folder: str, ours: str) -> str:
-        parts = [part for part in children(root / folder) if part.suffix == ".conf" and part != _under(root, ours)]
-        return "\n".join(map(value, [root / main, *parts]))
+def _services_unlimited(root: Path) -> bool:
+    parts = {*root.glob("etc/systemd/system.conf.d/*.conf")} - {paths.under(root, paths.SERVICE_LIMITS)}
+    text = "\n".join(map(value, [root / "etc/systemd/system.conf", *sorted(parts)]))
+    return re.findall(r"^[ \t]*DefaultLimitMEMLOCK[ \t]*=[ \t]*(\S*)", text, re.MULTILINE)[-1:] == ["infinity"]
 
-    limits = others("etc/security/limits.conf", "etc/security/limits.d", paths.LOGIN_LIMITS)
-    logins = {}
-    for kind, limit in re.findall(r"^[ \t]*\*\s+(soft|hard|-)\s+memlock\s+(\S+)", limits, re.MULTILINE):
-        logins.update(dict.fromkeys(("soft", "hard") if kind == "-" else (kind,), limit in ("unlimited", "infinity")))
-    manager = others("etc/systemd/system.conf", "etc/systemd/system.conf.d", paths.SERVICE_LIMITS)
-    services = re.findall(r"^[ \t]*DefaultLimitMEMLOCK[ \t]*=[ \t]*(\S*)", manager, re.MULTILINE)
-    found = {"logins": logins == {"soft": True, "hard": True}, "services": services[-1:] == ["infinity"]}
-    return tuple(name for name, unlimited in found.items() if unlimited)
+
+def _restricted_devices(root: Path) -> tuple[str, ...]:
+    needed = [node for node in children(root / "dev/infiniband") if node.name.startswith(("uverbs", "rdma_cm"))]
+    return tuple(node.name for node in needed if node.stat().st_mode & 0o006 != 0o006)

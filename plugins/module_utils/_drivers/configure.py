@@ -1,0 +1,124 @@
+"""Bringing a node's RDMA settings about. Nothing is unloaded, renamed or taken down: that waits for the next boot."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._errors import Refusal
+from .._files import File, apply, make_folder, read_text
+from .._node.ports import read_ports
+from .._node.stack import Stack, read_stack
+from .._node.sysfs import ROOT
+from . import agent, paths, programs
+from .catalog import NEEDED_MODULES
+from .config import Config, check, link_command, unlinked_netdevs, wanted_files
+from .paths import under
+
+_AGENT_UNITS = ("walinuxagent.service", "waagent.service")
+_READ_BY_SYSTEMD = {paths.SERVICE_LIMITS, paths.SOFT_ROCE, paths.PEER_MEMORY}
+
+
+@dataclass(frozen=True)
+class Step:
+    argv: Sequence[str]
+    # Its failure is a warning, since verbs work without it.
+    optional: bool = False
+
+
+@dataclass
+class Outcome:
+    diff: list[dict[str, str]]
+    commands: list[str] = field(default_factory=list)
+    # Set, but not in force yet.
+    due: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def configure(config: Config, *, check_mode: bool, root: Path = ROOT, run: programs.Run = programs.run) -> Outcome:
+    check(config)
+    stack = read_stack(root)
+    _refuse_harm(config, stack, root)
+    files = {path: text for path, text in wanted_files(config).items() if text or path in stack.files}
+    if config.ipoib and stack.agent_rdma is False:
+        files[paths.AGENT_CONF] = agent.with_rdma_enabled(read_text(under(root, paths.AGENT_CONF)))
+    diffs = {
+        path: apply([File(str(under(root, path)), text, keep_mode=path == paths.AGENT_CONF)], check_mode=check_mode)
+        for path, text in files.items()
+    }
+    written = {path for path, diff in diffs.items() if diff}
+    outcome = Outcome([*itertools.chain(*diffs.values()), *_enable_soft_roce(config, root, check_mode)])
+    for step in _steps(config, stack, written, root):
+        try:
+            if not check_mode:
+                run(step.argv)
+            outcome.commands.append(" ".join(step.argv))
+        except Refusal as refusal:
+            if not step.optional:
+                raise
+            outcome.warnings.append(str(refusal))
+    if paths.AGENT_CONF in written and not config.restart_agent:
+        outcome.due.append("IPoIB gets its address when the guest agent is next started.")
+    if paths.NAMES in written:
+        outcome.due.append("The adapters get their new names at the next boot.")
+    return outcome
+
+
+def awaits_reboot(stack: Stack) -> bool:
+    """Whether modules cannot be loaded now: the vendor's would not fit those of the distribution that are loaded."""
+    return stack.loading.locked or (stack.running.vendor and stack.loaded_side == "inbox")
+
+
+def _refuse_harm(config: Config, stack: Stack, root: Path) -> None:
+    if config.adapter_names and stack.renamers:
+        raise Refusal(f"{stack.renamers[0]} already names the adapters, and a second rule would compete with it.")
+    for netdev in config.soft_roce_netdevs:
+        if not (root / "sys/class/net" / netdev).exists():
+            raise Refusal(f"There is no network interface {netdev}.")
+
+
+def _enable_soft_roce(config: Config, root: Path, check_mode: bool) -> list[dict[str, str]]:
+    link, wanted = under(root, paths.SOFT_ROCE_ENABLED), bool(config.soft_roce_netdevs)
+    if link.is_symlink() == wanted:
+        return []
+    if wanted and not check_mode:
+        make_folder(link.parent)
+        link.symlink_to(f"../{paths.SOFT_ROCE_UNIT}")
+    elif not check_mode:
+        link.unlink()
+    return [{"prepared": f"{paths.SOFT_ROCE_UNIT} is {'enabled' if wanted else 'disabled'}"}]
+
+
+def _steps(config: Config, stack: Stack, written: set[str], root: Path) -> Iterator[Step]:
+    """A generator, so that each step sees what the one before it did."""
+    systemd = (root / "run/systemd/system").is_dir()
+    if systemd and written & _READ_BY_SYSTEMD:
+        yield Step(["systemctl", "daemon-reload"])
+    if config.tuning and paths.TUNING in written:
+        yield Step(["modprobe", "sunrpc"], optional=True)
+        yield Step(["sysctl", "--quiet", "--ignore", f"--load={paths.TUNING}"])
+    if awaits_reboot(stack):
+        return
+    needed = NEEDED_MODULES[config.fabric] if config.fabric else ()
+    for module in config.modules:
+        if stack.running.origin(module) in ("inbox", "vendor") and not (root / "sys/module" / module).exists():
+            yield Step(["modprobe", module], optional=module not in needed)
+    # A module that only the next kernel has.
+    if config.soft_roce_netdevs and stack.running.lacks(needed) and not stack.next_boot.lacks(needed):
+        return
+    yield from _links(config, root)
+    if systemd and config.ipoib and config.restart_agent and stack.agent_rdma is not None:
+        folders = ("etc/systemd/system", "usr/lib/systemd/system", "lib/systemd/system")
+        units = [unit for unit in _AGENT_UNITS if any(os.path.exists(root / folder / unit) for folder in folders)]
+        yield from (Step(["systemctl", "--no-block", "try-restart", unit], optional=True) for unit in units[:1])
+
+
+def _links(config: Config, root: Path) -> Iterator[Step]:
+    ports = read_ports(root, counters=False)
+    taken = {port.device for port in ports}
+    free = (name for index in itertools.count() if (name := f"rxe{index}") not in taken)
+    for name, netdev in zip(free, unlinked_netdevs(config, ports)):
+        yield Step(link_command(name, netdev))

@@ -1,0 +1,108 @@
+"""NVIDIA's DOCA repository: where it is, which key is trusted for it, and the modules that its packages build."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from .._errors import Refusal
+from .._files import HEADER, File
+from .._node.kernels import read_kernel
+from .._node.sysfs import ROOT
+from . import paths, programs
+from .catalog import System
+from .openpgp import armoured, keys_by_fingerprint
+
+PACKAGE = "doca-ofed"
+_NVIDIA = "https://linux.mellanox.com/public/repo/doca"
+_KEY_NAMES = ("doca_keyring.gpg", "nvidia-doca-rpm-gpg-public-key.asc")
+_ARCHITECTURES = {"aarch64": "arm64-sbsa"}
+_URL = re.compile(r"(https?://|file:///)[A-Za-z0-9._~:/%+\[\]-]+")
+_LARGEST_KEY_FILE = 1 << 20
+_BUILD_SECONDS = 3000
+
+
+@dataclass(frozen=True)
+class Repository:
+    family: str
+    url: str
+    # Tried in turn. Where the key comes from does not matter: only the fingerprint makes it trusted.
+    key_urls: tuple[str, ...]
+    fingerprint: str
+
+
+def repository(
+    system: System, family: str, architecture: str, *, version: str, mirror: str, key_url: str, fingerprint: str
+) -> Repository:
+    """`mirror` may hold {version}, {system} and {arch}, so that one value serves unlike nodes."""
+    url = (mirror or f"{_NVIDIA}/{{version}}/{{system}}/{{arch}}").rstrip("/")
+    arch = _ARCHITECTURES.get(architecture, architecture)
+    for name, text in {"version": version, "system": system.doca_label, "arch": arch}.items():
+        url = url.replace(f"{{{name}}}", text)
+    beside = [f"{url}/{name}" for name in _KEY_NAMES]
+    key_urls = [key_url] if key_url else beside if mirror else [f"{_NVIDIA}/public_keys/{_KEY_NAMES[1]}", beside[0]]
+    fingerprint = fingerprint.replace(" ", "").upper()
+    # The address is not echoed: what makes it invalid may be a password in it.
+    address = "an http, https or file address without credentials or a query"
+    for name, valid, expected in (
+        ("version", re.fullmatch(r"\d+\.\d+\.\d+", version), "a release such as 3.2.1"),
+        ("url", _URL.fullmatch(url), address),
+        ("key_url", _URL.fullmatch(key_urls[0]), address),
+        ("fingerprint", re.fullmatch(r"[0-9A-F]{40}", fingerprint), "a key's whole fingerprint, 40 hexadecimal digits"),
+    ):
+        if not valid:
+            raise Refusal(f"azure_rdma_doca_{name} must be {expected}.")
+    return Repository(family, f"{url}/", tuple(key_urls), fingerprint)
+
+
+def pinned_package(family: str, version: str) -> str:
+    return f"{PACKAGE}={version}-*" if family == "debian" else f"{PACKAGE}-{version}"
+
+
+def repository_files(source: Repository) -> list[File]:
+    """The key and the source. The repository may sign with the pinned key alone, whatever else its key file holds."""
+    key = armoured(_pinned_key(source))
+    if source.family == "debian":
+        entry = f"Types: deb\nURIs: {source.url}\nSuites: ./\nSigned-By: {paths.DOCA_APT_KEY}\n"
+        return [File(paths.DOCA_APT_KEY, key), File(paths.DOCA_APT_SOURCE, HEADER + entry)]
+    entry = (
+        f"[azure-rdma-doca]\nname=NVIDIA DOCA\nbaseurl={source.url}\ngpgcheck=1\ngpgkey=file://{paths.DOCA_DNF_KEY}\n"
+    )
+    return [File(paths.DOCA_DNF_KEY, key), File(paths.DOCA_DNF_SOURCE, HEADER + entry)]
+
+
+def build_modules(releases: Sequence[str], root: Path = ROOT) -> bool:
+    """Packages build for the running kernel only, and an RPM installs even if that fails. Returns whether it built."""
+    lacking = [release for release in releases if not read_kernel(root, release).vendor]
+    for release in lacking:
+        programs.run(["dkms", "autoinstall", "-k", release], _BUILD_SECONDS)
+        if not read_kernel(root, release).vendor:
+            raise Refusal(f"DKMS has not installed DOCA's modules for kernel {release}.")
+    unit = "openibd.service"
+    if (root / "run/systemd/system").is_dir() and not any(root.glob(f"etc/systemd/system/*.wants/{unit}")):
+        programs.run(["systemctl", "enable", unit])
+        return True
+    return bool(lacking)
+
+
+def _pinned_key(source: Repository) -> bytes:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    troubles = []
+    for url in source.key_urls:
+        try:
+            with urlopen(url, timeout=30) as answer:
+                content = answer.read(_LARGEST_KEY_FILE + 1)
+            if len(content) > _LARGEST_KEY_FILE:
+                raise Refusal("it is larger than 1 MiB")
+            keys = keys_by_fingerprint(content)
+        except (OSError, ValueError, HTTPException, Refusal) as error:
+            troubles.append(f"{url}: {error}")
+            continue
+        if source.fingerprint in keys:
+            return keys[source.fingerprint]
+        troubles.append(f"{url} holds {', '.join(list(keys)[:5]) or 'no key'}")
+    raise Refusal(f"The signing key {source.fingerprint} was not found, so nothing was trusted. {'; '.join(troubles)}.")

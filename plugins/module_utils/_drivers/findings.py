@@ -1,0 +1,154 @@
+"""What is wrong with a node's RDMA stack, now or after its next boot. `health` and `drivers` both ask here."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .._findings import Finding
+from .._node.kernels import Kernel
+from .._node.ports import fabric_ports
+from .catalog import NEEDED_MODULES, headers_package, module_packages
+from .paths import NAMES
+
+if TYPE_CHECKING:
+    from .._node.facts import NodeFacts
+
+OWNERS = {
+    "hpc_image": "the HPC image",
+    "vm_extension": "the InfiniBand VM extension",
+    "operator": "a Kubernetes driver container",
+    "doca": "DOCA",
+    "mlnx_ofed": "MLNX_OFED",
+    "inbox": "the distribution",
+}
+SECURE_BOOT_CHOICES = (
+    "Use azure_rdma_driver: inbox, whose modules the distribution signs; or enrol DKMS's key with mokutil --import; "
+    "or turn Secure Boot off for the VM."
+)
+_NDR_GBPS = 400
+
+
+def stack_findings(host: str, facts: NodeFacts, fabric: str) -> list[Finding]:
+    """For a node that should have an adapter."""
+    if fabric == "tcp":
+        return []
+    rules = (_loading, _sides, _next_boot, _renamers, _old_ucx, _holds)
+    return [finding for rule in rules for finding in rule(host, facts, fabric)]
+
+
+def next_boot_fault(facts: NodeFacts, fabric: str) -> str:
+    """Why the kernel that boots next would not give this node RDMA, or nothing."""
+    stack, kernel = facts.stack, facts.stack.next_boot
+    # A driver container brings its own modules, and a kernel that the host does not hold cannot be judged.
+    if stack.manager == "operator" or (kernel.modules is None and kernel.release == stack.running.release):
+        return ""
+    if missing := kernel.lacks(NEEDED_MODULES[fabric]):
+        return f"lacks {', '.join(missing)}"
+    if stack.vendor and stack.vendor in (stack.kernel_side, stack.user_side) and not kernel.vendor:
+        return f"has no modules from {OWNERS[stack.vendor]}"
+    return ""
+
+
+def modules_step(facts: NodeFacts, kernel: Kernel) -> str:
+    """How a kernel gets the modules that it lacks."""
+    if facts.stack.vendor:
+        headers = "" if kernel.headers else f"Install {headers_package(facts.os, kernel.release)}. "
+        return f"{headers}Run `dkms autoinstall -k {kernel.release}`, or boot the kernel that the driver was built for."
+    if packages := module_packages(facts.os, kernel.release):
+        return f"Install {' and '.join(packages)}."
+    return "Install a kernel that has the RDMA modules, such as the distribution's generic one, and boot that."
+
+
+def absent_modules(facts: NodeFacts, fabric: str) -> list[str]:
+    """Needed modules that are neither loaded nor there to load."""
+    # A container has ports but none of the kernel's files.
+    if facts.stack.running.modules is None and fabric_ports(facts.ports, fabric):
+        return []
+    return [name for name in facts.stack.running.lacks(NEEDED_MODULES[fabric]) if name not in facts.modules]
+
+
+def _loading(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    stack, loading = facts.stack, facts.stack.loading
+    has_port = bool(fabric_ports(facts.ports, fabric))
+    for module, complaint in loading.errors.items():
+        cause = f"The kernel turned {module} down ({complaint}): it was built for another kernel or RDMA stack."
+        step = f"Reinstall or rebuild the package that holds {module} for kernel {stack.running.release}, and reboot."
+        breaks = module in NEEDED_MODULES[fabric] or not has_port
+        yield Finding("module-mismatch", "error" if breaks else "warning", (host,), cause, step)
+    if stack.build_log and not (stack.running.vendor and stack.next_boot.vendor):
+        cause = f"DKMS could not build the vendor's modules. {stack.build_log}"
+        step = "Choose a driver release that supports this kernel, or use the distribution's driver."
+        yield Finding("driver-build-failed", "warning" if has_port else "error", (host,), cause, step)
+    if has_port:
+        return
+    if stack.running.vendor and loading.signed_only and not loading.dkms_key_trusted and stack.loaded_side == "":
+        cause = f"The kernel takes only signed modules, and those of {OWNERS[stack.vendor]} have not loaded."
+        yield Finding("secure-boot-unsigned", "error", (host,), cause, SECURE_BOOT_CHOICES)
+    yield from blocked_findings(host, facts, fabric)
+    if stack.running.modules is not None and (missing := absent_modules(facts, fabric)):
+        cause = f"The running kernel, {stack.running.release}, lacks {', '.join(missing)}."
+        yield Finding("kernel-modules-missing", "error", (host,), cause, modules_step(facts, stack.running))
+
+
+def blocked_findings(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    needed = {*NEEDED_MODULES[fabric], "ib_core", *(() if fabric == "soft_roce" else ("mlx5_core",))}
+    for module, file in facts.stack.loading.blocked.items():
+        if module in needed and module not in facts.modules:
+            step = f"Remove the line from {file}, unless it is there for a driver container; then repair that."
+            yield Finding("module-blocked", "error", (host,), f"{file} keeps {module} from loading.", step)
+
+
+def _sides(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    stack = facts.stack
+    kernel_side = stack.loaded_side or stack.kernel_side
+    if stack.manager == "operator" or not (kernel_side and stack.user_side) or kernel_side == stack.user_side:
+        return
+    cause = f"The RDMA libraries are from {OWNERS[stack.user_side]}, but the modules are from {OWNERS[kernel_side]}."
+    if stack.user_side == "inbox":
+        step = f"Install the rest of {OWNERS[kernel_side]}, or remove it and reboot."
+    elif stack.running.vendor:
+        step = "Reboot, so that the installed modules replace the loaded ones."
+    else:
+        step = modules_step(facts, stack.running)
+    yield Finding("stack-mixed", "warning", (host,), cause, step)
+
+
+def _next_boot(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    kernel = facts.stack.next_boot
+    fault = next_boot_fault(facts, fabric)
+    # A fault of the running kernel's has its own finding, unless loaded modules still hide it.
+    hidden = fabric_ports(facts.ports, fabric) and facts.stack.loaded_side == facts.stack.user_side
+    if fault and (kernel.release != facts.stack.running.release or hidden):
+        cause = f"RDMA will not survive a reboot as it is: the kernel that boots next, {kernel.release}, {fault}."
+        yield Finding("next-kernel-lacks-modules", "warning", (host,), cause, modules_step(facts, kernel))
+
+
+def _renamers(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    # The image's naming unit and its monitor work together.
+    units = [path for path in facts.stack.renamers if not path.endswith(".rules")]
+    rules = [path for path in facts.stack.renamers if path.endswith(".rules")]
+    rivals = units[:1] + rules + ([NAMES] if NAMES in facts.stack.files else [])
+    if len(rivals) > 1:
+        cause = f"{' and '.join(rivals)} compete to name the adapters, so names can differ from boot to boot."
+        yield Finding("renamers-compete", "warning", (host,), cause, "Keep one of them; on an HPC image, the image's.")
+
+
+def _old_ucx(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    packages = facts.stack.packages
+    version = re.match(r"1\.(\d{1,3})\.", packages.get("ucx") or packages.get("libucx0", ""))
+    fast = any(port.rate_gbps >= _NDR_GBPS for port in fabric_ports(facts.ports, fabric))
+    if version and fast and int(version.group(1)) < 13:
+        cause = f"The system's UCX is 1.{version.group(1)}, and NDR adapters need 1.13 or newer."
+        step = "Use azure_rdma_driver: doca, an HPC image, or a newer release of the distribution."
+        yield Finding("ucx-too-old", "warning", (host,), cause, step)
+
+
+def _holds(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    stack = facts.stack
+    if stack.holds:
+        reason = f", as the modules of {OWNERS[stack.vendor]} are built for one kernel" if stack.vendor else ""
+        cause = f"Kernel updates are held back ({', '.join(stack.holds)}){reason}."
+        step = "To patch, move to a newer image; or update one node and run hpcops.azure_rdma.health before its reboot."
+        yield Finding("kernel-held", "info", (host,), cause, step)
