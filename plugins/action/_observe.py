@@ -23,9 +23,12 @@ class ActionModule(Action):
             answer = {"msg": error.message}
         # Not kept as facts: a fact cache would pass an earlier run's observation off as this run's.
         facts = answer.get("ansible_facts", {}).get("azure_rdma")
-        answered = args.get("answered", 0) + bool(facts)
+        tally = {
+            "answered": args.get("answered", 0) + bool(facts),
+            "models": args.get("models", 0) + bool(facts and facts["cluster"]["model"]),
+        }
         if facts:
-            return {"host": host, "answered": answered, "facts": facts}
+            return {"host": host, "facts": facts, **tally}
         trouble = " ".join(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".split())[-400:]
         self._display.warning(f"{host} could not be observed: {trouble}")
-        return {"host": host, "answered": answered, "trouble": trouble}
+        return {"host": host, "trouble": trouble, **tally}

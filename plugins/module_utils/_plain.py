@@ -9,16 +9,18 @@ from typing import Any, TypeVar, get_args, get_origin, get_type_hints
 
 T = TypeVar("T")
 
+_EMPTY: tuple[object, ...] = (None, "", (), {})
 
-def to_plain(value: Any) -> Any:
-    """Turn dataclasses and mappings into dicts and tuples into lists, at any depth."""
+
+def to_plain(value: Any, *, compact: bool = False) -> Any:
+    """Turn dataclasses and mappings into dicts and tuples into lists. `compact` leaves out empty fields."""
     if value is None or isinstance(value, (str, int, float)):
         return value
     if isinstance(value, (list, tuple)):
-        return [to_plain(item) for item in value]
+        return [to_plain(item, compact=compact) for item in value]
     if dataclasses.is_dataclass(value):
-        value = vars(value)
-    return {key: to_plain(item) for key, item in value.items()}
+        value = {name: item for name, item in vars(value).items() if not (compact and item in _EMPTY)}
+    return {key: to_plain(item, compact=compact) for key, item in value.items()}
 
 
 def from_plain(kind: type[T], data: Mapping[str, Any]) -> T:

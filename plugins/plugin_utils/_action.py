@@ -11,6 +11,7 @@ from ansible.plugins.action import ActionBase
 from ansible.template import trust_as_template
 from ansible.utils.vars import transform_to_native_types
 
+from ..module_utils._cluster.model import Cluster, loads
 from ..module_utils._errors import Refusal
 from ..module_utils._names import natural_sorted
 from ..module_utils._node.facts import NodeFacts
@@ -53,11 +54,8 @@ class Action(ActionBase):
     @cached_property
     def members(self) -> list[Member]:
         """Every host of the cluster in natural order, those outside --limit included."""
-        selected = set(self.variables["ansible_play_hosts_all"])
-        witnesses = {
-            seen["host"]: seen for seen in self.variables.get(WITNESSES, {}).get("results", ()) if "host" in seen
-        }
-        members = [self._member(host, host in selected, witnesses.get(host)) for host in self.cluster_hosts]
+        selected, alive = set(self.variables["ansible_play_hosts_all"]), set(self.variables["ansible_play_hosts"])
+        members = [self._member(host, host in selected, host in alive) for host in self.cluster_hosts]
         check_agreement(members)
         return members
 
@@ -80,6 +78,16 @@ class Action(ActionBase):
         first = self.variables["groups"].get(self.settings["hosts"]) or [None]
         return controller_path((self.settings_of(first[0]) if first[0] else self.settings)["output_dir"])
 
+    @cached_property
+    def stored_cluster(self) -> Cluster | None:
+        """The newest model that a witness showed: a node that was away during a change holds an older one."""
+        states = {host: seen["facts"]["cluster"] for host, seen in self._witnessed.items() if "facts" in seen}
+        copies = [(state["written_at"], host) for host, state in states.items() if state["model"]]
+        if not copies:
+            return None
+        _, host = max(copies)
+        return loads(states[host]["model"], f"The cluster model on {host}")
+
     def settings_of(self, host: str) -> Settings:
         return self._settings_from(host, self.variables["hostvars"][host])
 
@@ -89,9 +97,13 @@ class Action(ActionBase):
         except Refusal as refusal:
             raise Refusal(f"{host}: {refusal}") from refusal
 
-    def _member(self, host: str, selected: bool, witnessed: Mapping[str, Any] | None) -> Member:
+    def _member(self, host: str, selected: bool, alive: bool) -> Member:
         variables = self.variables["hostvars"][host]
-        seen = witnessed or self.variables["hostvars"].raw_get(host).get(OBSERVED) or {}
+        if selected:
+            # What was seen of a host before a task failed on it may no longer hold.
+            seen = self.variables["hostvars"].raw_get(host).get(OBSERVED, {}) if alive else {}
+        else:
+            seen = self._witnessed.get(host, {})
         return Member(
             host=host,
             settings=self._settings_from(host, variables),
@@ -99,8 +111,12 @@ class Action(ActionBase):
             groups=tuple(map(str, variables["group_names"])),
             ansible_host=str(variables.get("ansible_host", "")),
             facts=from_plain(NodeFacts, seen["facts"]) if seen.get("facts") else None,
-            trouble=seen.get("trouble", "it dropped out of the play"),
+            trouble=seen.get("trouble", "an earlier task failed on it"),
         )
+
+    @cached_property
+    def _witnessed(self) -> dict[str, Mapping[str, Any]]:
+        return {seen["host"]: seen for seen in self.variables.get(WITNESSES, {}).get("results", ()) if "host" in seen}
 
     @cached_property
     def _given(self) -> dict[str, Any]:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._errors import Refusal
 from .._mpi import Mpi
+from .._names import is_address, is_host_name
 from .._node.ports import Port
 from .._node.system import Cpu
 from .._plain import from_plain, to_plain
@@ -39,6 +41,8 @@ class Machine:
     nvlink_clique: str = ""
     # The leaf switches that it hangs on, where the topology is known.
     leaves: tuple[str, ...] = ()
+    # The switch above it at each tier, lowest first. Switches that serve the same machines count as one.
+    switches: tuple[str, ...] = ()
     # Its ports on any fabric, without state and counters: those would rewrite the file on every run.
     ports: tuple[Port, ...] = ()
     host_keys: tuple[str, ...] = ()
@@ -52,8 +56,6 @@ class Cluster:
     fabric: str = "infiniband"
     mpi: Mpi | None = None
     job_users: tuple[str, ...] = ()
-    # Each upper switch with the switches linked to it, where the topology is known.
-    switches: dict[str, tuple[str, ...]] = field(default_factory=dict)
     format: int = FORMAT
 
     @property
@@ -63,7 +65,7 @@ class Cluster:
 
 
 def dumps(cluster: Cluster) -> str:
-    return json.dumps(to_plain(cluster), sort_keys=True, separators=(",", ":")) + "\n"
+    return json.dumps(to_plain(cluster, compact=True), sort_keys=True, separators=(",", ":")) + "\n"
 
 
 def loads(text: str, source: str) -> Cluster:
@@ -73,4 +75,11 @@ def loads(text: str, source: str) -> Cluster:
         raise Refusal(f"{source} is damaged ({error}). Run hpcops.azure_rdma.cluster to write it again.") from error
     if cluster.format > FORMAT:
         raise Refusal(f"{source} has format {cluster.format}, from a newer release. Upgrade the collection.")
+    for machine in cluster.machines:
+        if not (is_host_name(str(machine.name)) and is_address(str(machine.address))):
+            raise Refusal(f"{source} lists '{machine.name}' at '{machine.address}': not a host name and an address.")
     return cluster
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.strip().encode()).hexdigest()

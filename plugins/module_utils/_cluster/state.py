@@ -2,16 +2,71 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from .._errors import Refusal
+from .._node.sysfs import children, value
+from .._paths import CLUSTER_JSON, KEYS_DIR
+from .accounts import Account, read_account, read_public_key
+from .model import digest, loads
+from .publish import publish
+
+# Above the ids that useradd hands out, and below those of systemd's dynamic users.
+JOB_IDS = range(30000, 60000)
 
 
 @dataclass(frozen=True)
 class ClusterState:
+    # Of the stored model; empty if there is none.
     digest: str = ""
+    written_at: float = 0.0
+    # Whether the node's lists, names and trust still match the stored model.
+    intact: bool = False
     # The stored model's text, when it was asked for.
     model: str = ""
+    host_keys: tuple[str, ...] = ()
+    accounts: dict[str, Account] = field(default_factory=dict)
+    # The local user and group ids within JOB_IDS.
+    taken_ids: tuple[int, ...] = ()
 
 
-def read_cluster_state(job_users: Sequence[str], *, with_model: bool) -> ClusterState:
-    return ClusterState()
+def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool) -> ClusterState:
+    keyed = keyed_accounts(vm_id)
+    found = {account.name: account for account in keyed}
+    accounts = {name: account for name in job_users if (account := found.get(name) or read_account(name, vm_id))}
+    text = value(Path(CLUSTER_JSON))
+    stored, intact = None, False
+    try:
+        stored = loads(text, CLUSTER_JSON) if text else None
+        intact = stored is not None and os.geteuid() == 0 and not publish(stored, keyed, check_mode=True)
+    except Refusal:
+        pass  # Writing the files puts it right, or fails with the same reason.
+    return ClusterState(
+        digest=digest(text) if stored else "",
+        written_at=os.path.getmtime(CLUSTER_JSON) if stored else 0.0,
+        intact=intact,
+        model=text if stored and with_model else "",
+        host_keys=_host_keys(),
+        accounts=accounts,
+        taken_ids=_taken_ids(),
+    )
+
+
+def keyed_accounts(vm_id: str) -> list[Account]:
+    """The accounts that `runtime` has set up on this node."""
+    accounts = (read_account(folder.name, vm_id) for folder in children(Path(KEYS_DIR)))
+    return [account for account in accounts if account and account.has_home]
+
+
+def _host_keys() -> tuple[str, ...]:
+    keys = {kind: read_public_key(Path(f"/etc/ssh/ssh_host_{kind}_key.pub"))[0] for kind in ("ed25519", "ecdsa", "rsa")}
+    # RSA keys are long, and every node holds every node's keys.
+    return tuple(filter(None, (keys["ed25519"], keys["ecdsa"] or keys["rsa"])))
+
+
+def _taken_ids() -> tuple[int, ...]:
+    rows = [line.split(":") for name in ("passwd", "group") for line in value(Path("/etc", name)).splitlines()]
+    return tuple(sorted({int(row[2]) for row in rows if len(row) > 2 and row[2].isdigit() and int(row[2]) in JOB_IDS}))

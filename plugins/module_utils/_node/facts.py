@@ -128,7 +128,7 @@ def observe(
         # nvidia-smi can take seconds, and only Grace systems have NVLink between nodes.
         nvlink_clique=read_nvlink_clique() if "nvidia" in gpus and system.machine == "aarch64" else "",
         status=part("status", "", lambda: read_statuses().get(vm_id, "")),
-        cluster=part("cluster", ClusterState(), lambda: read_cluster_state(job_users, with_model=with_model)),
+        cluster=part("cluster", ClusterState(), lambda: read_cluster_state(job_users, vm_id, with_model=with_model)),
         inspection=part("inspection", None, lambda: inspect(ports, time.time(), root)) if full else None,
         unread=unread,
     )

@@ -1,0 +1,21 @@
+"""Work out once what each node lacks, and fetch what has to be handed over."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._intel_mpi import WHEELS
+from ..plugin_utils._action import Action
+from ..plugin_utils._runtime import plan_runtime
+from ..plugin_utils._wheels import fetch
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        mpi, needs = plan_runtime(self.members, self.stored_cluster)
+        source = self.settings["mpi_source"]
+        if not self._task.check_mode and any(lacking.intel_mpi for lacking in needs.values()):
+            for wheel in WHEELS:
+                fetch(wheel, source)
+        return {"mpi": mpi, "needs": needs, "source": source}

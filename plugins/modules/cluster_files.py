@@ -1,0 +1,65 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: cluster_files
+short_description: Write a node's machine list, switches, host files and ssh trust
+description:
+  - Renders everything that lists machines from one model, in one call. That is the files in C(/etc/azure-rdma), a
+    marked block in C(/etc/hosts), and marked blocks in the C(.ssh) folder of each job account that has been set up.
+  - Cluster names are taken off loopback lines in C(/etc/hosts). The old line stays as a comment.
+author: The hpcops.azure_rdma contributors (@hpcops)
+options:
+  cluster:
+    description:
+      - The model, in the form of C(/etc/azure-rdma/cluster.json).
+      - It needs C(machines), a list in which each entry has at least C(name) and C(address).
+    type: json
+    required: true
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+  diff_mode:
+    description: Shows each file that changes.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: List two machines
+  hpcops.azure_rdma.cluster_files:
+    cluster:
+      machines:
+        - name: n01
+          address: 10.0.0.4
+        - name: n02
+          address: 10.0.0.5
+  become: true
+"""
+
+RETURN = r""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._azure.vm import read_vm_id
+from ..module_utils._cluster import hosts_file
+from ..module_utils._cluster.model import loads
+from ..module_utils._cluster.publish import publish
+from ..module_utils._cluster.state import keyed_accounts
+from ..module_utils._files import read_text
+from ..module_utils._module import run_module
+
+
+def write(module: AnsibleModule) -> dict[str, Any]:
+    cluster = loads(module.params["cluster"], "The cluster option")
+    diff = publish(cluster, keyed_accounts(read_vm_id()), check_mode=module.check_mode)
+    after = hosts_file.with_cluster(read_text(hosts_file.PATH), cluster.machines)
+    for conflict in hosts_file.conflicts(after, cluster.machines):
+        module.warn(conflict)
+    return {"diff": diff}
+
+
+if __name__ == "__main__":
+    run_module({"cluster": {"type": "json", "required": True}}, write)

@@ -1,0 +1,112 @@
+"""From the inventory and what was observed to the cluster model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ...module_utils._cluster.model import Cluster, Machine
+from ...module_utils._errors import Refusal
+from ...module_utils._mpi import Mpi, common_mpi
+from ...module_utils._names import is_host_name, natural_key
+from ...module_utils._node.facts import NodeFacts
+from .._host_ranges import fold
+from .._machine_lists.credentials import public_labels
+from .._members import Member, mpi_kind
+
+
+def build_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
+    """The inventory decides who belongs. A member that was not observed stays as it was stored."""
+    for member in members:
+        if member.facts and "cluster" in member.facts.unread:
+            raise Refusal(f"Cannot read the keys and accounts of {member.host}: {member.facts.unread['cluster']}")
+    before = {machine.inventory_name: machine for machine in stored.machines} if stored else {}
+    machines = [machine for member in members if (machine := machine_of(member, before.get(member.host)))]
+    _refuse_duplicates(machines, "name", lambda machine: machine.name.lower())
+    _refuse_duplicates(machines, "address", lambda machine: machine.address)
+    settings = members[0].settings
+    return Cluster(
+        machines=tuple(sorted(machines, key=lambda machine: natural_key(machine.name))),
+        fabric=settings["fabric"],
+        mpi=cluster_mpi(members, stored) or (stored.mpi if stored else None),
+        job_users=tuple(settings["job_users"]),
+    )
+
+
+def required_mpi_root(members: Sequence[Member], stored: Cluster | None) -> str | None:
+    """The prefix that the user named, or the one in use while some members cannot be asked what they have."""
+    in_use = stored.mpi if stored and stored.mpi and stored.mpi.kind == mpi_kind(members) else None
+    unseen = any(not (member.facts and member.selected) for member in members)
+    return members[0].settings["mpi_root"] or (in_use.root if in_use and unseen else None)
+
+
+def cluster_mpi(members: Sequence[Member], stored: Cluster | None) -> Mpi | None:
+    installed = [member.facts.mpis for member in members if member.facts and member.selected]
+    return common_mpi(installed, mpi_kind(members), required_mpi_root(members, stored))
+
+
+def machine_of(member: Member, before: Machine | None = None) -> Machine | None:
+    """None for a member that has never answered and whose address the inventory does not give."""
+    if member.facts or not before:
+        name, address = member.name, member.address
+    else:
+        name, address = before.name, member.settings["address"] or before.address
+    if not name or not address:
+        return None
+    if not is_host_name(name) or name.lower().startswith("localhost"):
+        raise Refusal(f"{member.host} cannot be listed as '{name}'. Give it a host name in the inventory.")
+    known = _observed(member.facts, before) if member.facts else before or Machine(name, address)
+    return replace(
+        known,
+        name=name,
+        address=_checked_address(member.host, address),
+        inventory_name=member.host,
+        rdma=member.settings["enabled"],
+        has_adapter=member.settings["has_adapter"],
+        labels=public_labels(member.settings["labels"]),
+        groups=member.groups,
+    )
+
+
+def _observed(facts: NodeFacts, before: Machine | None) -> Machine:
+    # A metadata service that did not answer has not moved the VM.
+    unanswered = facts.azure and facts.azure.metadata_error
+    azure = before if unanswered and before and before.vm_id == facts.vm_id else facts
+    accounts = facts.cluster.accounts.values()
+    return Machine(
+        name="",
+        address="",
+        hostname=facts.hostname,
+        vm_id=facts.vm_id,
+        architecture=facts.architecture,
+        cpu=facts.cpu,
+        memory_mb=facts.memory_mb,
+        gpus=facts.gpus,
+        size=azure.size,
+        placement_group=azure.placement_group,
+        interconnect_group=azure.interconnect_group,
+        interconnect_subgroup=azure.interconnect_subgroup,
+        nvlink_clique=facts.nvlink_clique,
+        ports=tuple(replace(port, state="", physical_state="", counters={}) for port in facts.ports if port.fabric),
+        host_keys=facts.cluster.host_keys,
+        job_keys={
+            account.name: account.public_key for account in accounts if account.public_key and not account.powers
+        },
+    )
+
+
+def _checked_address(host: str, text: str) -> str:
+    import netaddr
+
+    address = netaddr.IPAddress(text) if netaddr.valid_ipv4(text, netaddr.INET_PTON) else None
+    if not address or address.is_loopback() or not address.is_unicast():
+        raise Refusal(f"Other nodes cannot reach {host} at '{text}'. Set azure_rdma_address to its IPv4 address.")
+    return str(address)
+
+
+def _refuse_duplicates(machines: Sequence[Machine], what: str, key: Callable[[Machine], str]) -> None:
+    holders: dict[str, list[str]] = {}
+    for machine in machines:
+        holders.setdefault(key(machine), []).append(machine.inventory_name)
+    if shared := [f"{fold(hosts)} have the same {what}, {value}" for value, hosts in holders.items() if len(hosts) > 1]:
+        raise Refusal(f"{'; '.join(shared)}. Take the machine that has gone out of the inventory, or correct it.")

@@ -1,0 +1,103 @@
+"""Which members have to be asked or written to, and what to tell the admin about who came and went."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ...module_utils._cluster.model import Cluster
+from .._host_ranges import fold
+from .._members import Member
+
+# More than one, because a node that was away during the last change holds an old model.
+_WITNESSES = 3
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """Hosts to observe one after another, until enough have answered."""
+
+    hosts: tuple[str, ...]
+    enough: int
+
+
+def first_inquiry(members: Sequence[Member]) -> Inquiry | None:
+    """Who to ask for the stored model: a few hosts outside --limit, or else the one with the newest copy."""
+    outside = tuple(member.host for member in members if not member.selected)
+    if outside:
+        holders = _holders([member for member in members if member.selected])[:1]
+        return Inquiry((*holders, *outside), len(holders) + _WITNESSES)
+    holders = _holders(members)
+    return Inquiry(holders, 1) if holders else None
+
+
+def full_inquiry(members: Sequence[Member]) -> Inquiry | None:
+    """Everyone outside --limit. A change has to reach them all."""
+    first = first_inquiry(members)
+    return (
+        Inquiry(first.hosts, len(first.hosts))
+        if first and first.enough < len(first.hosts) and _limited(members)
+        else None
+    )
+
+
+def settled(members: Sequence[Member], digest: str) -> bool:
+    """Whether everyone who answered holds this very model, so that nobody else needs asking."""
+    return all(member.facts.cluster.digest == digest for member in members if member.facts)
+
+
+def stale_members(members: Sequence[Member], digest: str) -> list[Member]:
+    """Those whose files differ from the model. Outside --limit, only those that already hold the cluster's files."""
+    return [
+        member
+        for member in members
+        if member.facts
+        and (member.selected or member.facts.cluster.digest)
+        and not (member.facts.cluster.digest == digest and member.facts.cluster.intact)
+    ]
+
+
+def changes(stored: Cluster | None, cluster: Cluster) -> Iterator[str]:
+    if not stored:
+        return
+    before = {machine.name: machine for machine in stored.machines}
+    vm_at = {machine.address: machine.vm_id for machine in stored.machines}
+    known_vms = {machine.vm_id for machine in stored.machines}
+    replaced = {
+        machine.name
+        for machine in cluster.machines
+        if machine.vm_id not in known_vms
+        and (vm_at.get(machine.address) or (machine.name in before and before[machine.name].vm_id))
+    }
+    names = {machine.name for machine in cluster.machines}
+    if joined := names - set(before) - replaced:
+        yield f"Joined: {fold(joined)}."
+    if left := set(before) - names:
+        yield f"Left, with their keys withdrawn: {fold(left)}."
+    if replaced:
+        yield f"New VM under an old name or address, to be validated again: {fold(replaced)}."
+
+
+def gaps(members: Sequence[Member], cluster: Cluster) -> Iterator[str]:
+    listed = {machine.inventory_name for machine in cluster.machines}
+    if unlisted := [member.host for member in members if member.host not in listed]:
+        yield f"Not listed yet, as they have never answered and the inventory gives no address: {fold(unlisted)}."
+    holders: dict[str, list[str]] = {}
+    for machine in cluster.machines:
+        holders.setdefault(machine.vm_id, []).append(machine.name)
+    for vm_id, names in holders.items():
+        if vm_id and len(names) > 1:
+            yield f"{fold(names)} share the VM id {vm_id}, and so one verdict. Give each its own /etc/machine-id."
+
+
+def _limited(members: Sequence[Member]) -> bool:
+    return any(not member.selected for member in members)
+
+
+def _holders(members: Sequence[Member]) -> tuple[str, ...]:
+    written = {
+        member.host: member.facts.cluster.written_at
+        for member in members
+        if member.facts and member.facts.cluster.digest
+    }
+    return tuple(sorted(written, key=lambda host: -written[host]))

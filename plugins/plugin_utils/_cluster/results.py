@@ -1,0 +1,26 @@
+"""The files that `cluster` keeps on the controller."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ...module_utils._cluster.lists import list_files
+from ...module_utils._cluster.model import Cluster
+from ...module_utils._errors import Refusal
+from ...module_utils._files import File, apply, read_text
+from .._machine_lists.exports import exports
+from .._machine_lists.services import with_switch
+from .._settings import Settings, controller_path
+
+
+def write_results(cluster: Cluster, settings: Settings, output_dir: Path, *, check_mode: bool) -> list[str]:
+    """Returns the paths that differed. Their text is left out: OpenPAI's services file holds passwords."""
+    texts = {**list_files(cluster), **exports(cluster, settings["openpai_login"])}
+    files = [File(str(output_dir / name), text) for name, text in texts.items()]
+    if settings["openpai_services_file"]:
+        services = controller_path(settings["openpai_services_file"])
+        if not services.is_file():
+            raise Refusal(f"azure_rdma_openpai_services_file names {services}, which is not a file.")
+        switched = with_switch(read_text(services), cluster.enabled, path=str(services))
+        files.append(File(str(services), switched, keep_mode=True))
+    return [diff["after_header"] for diff in apply(files, check_mode=check_mode)]

@@ -1,0 +1,22 @@
+---
+- name: Read the model that the nodes hold
+  ansible.builtin.include_tasks: inquire.yml
+  when: _cluster_config_plan.inquiry is defined
+
+- name: Observe everyone outside the limit, whom the change has to reach
+  ansible.builtin.include_tasks: inquire.yml
+  when: _cluster_config_plan.inquiry is defined
+
+- name: Write the lists, names and trust
+  hpcops.azure_rdma.cluster_files:
+    cluster: "{{ _cluster_config_plan.model }}"
+  when: inventory_hostname in _cluster_config_plan.stale
+  become: true
+
+- name: Refresh the lists, names and trust outside the limit
+  hpcops.azure_rdma.cluster_files:
+    cluster: "{{ _cluster_config_plan.model }}"
+  delegate_to: "{{ item }}"
+  loop: "{{ _cluster_config_plan.outside }}"
+  run_once: true
+  become: true
