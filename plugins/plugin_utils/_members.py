@@ -66,9 +66,23 @@ def mpi_kind(members: Sequence[Member]) -> str:
 
 
 def unreachable_findings(members: Sequence[Member]) -> list[Finding]:
-    step = "Check that the VM is running and that Ansible can log in and run Python 3.9 or newer, then run again."
+    silent = [member for member in members if member.selected and not member.facts]
     return [
-        Finding("host-unreachable", "error", (member.host,), f"Ansible could not observe it: {member.trouble}", step)
-        for member in members
-        if member.selected and not member.facts
+        Finding(
+            "host-unreachable",
+            "error",
+            (member.host,),
+            f"Ansible could not observe it: {member.trouble}",
+            _way_in(member.trouble),
+        )
+        for member in silent
     ]
+
+
+def _way_in(trouble: str) -> str:
+    if "python" in trouble.lower() or "SyntaxError" in trouble:
+        return (
+            "Install Python 3.9 or newer on it. On RHEL 8 and its rebuilds: "
+            "ansible HOSTS -b -m raw -a 'dnf -y install python3.12'"
+        )
+    return "Check that the VM is running and that Ansible can log in and become root, then run again."

@@ -34,6 +34,8 @@ REPOSITORY_PACKAGES = (
     "librdmacm1",
     "libstdc++6",
     "perftest",
+    "libucx0",
+    "ucx-utils",
     "rdma-core",
     "rdmacm-utils",
 )
