@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._node.ports import Port, fabric_ports
+from .._node.ports import MEMBERSHIP_BIT, Port, fabric_ports
 
 # Scores this close, relative to their sum, are equal: rounding must not overrule priority.
 TOLERANCE = 1e-6
@@ -69,7 +69,7 @@ def ports_towards(local: Iterable[Port], peers: Iterable[Iterable[Port]], fabric
 
 def partition_of(port: Port) -> str:
     """The port's partition key without the membership bit, or nothing if it has none."""
-    return f"{int(port.partition_key, 16) & 0x7FFF:#06x}" if port.partition_key else ""
+    return f"{int(port.partition_key, 16) & ~MEMBERSHIP_BIT:#06x}" if port.partition_key else ""
 
 
 def _ends(ports: Iterable[Port], only: str | None) -> dict[_End, Port]:
