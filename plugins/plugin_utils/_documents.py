@@ -16,7 +16,10 @@ MAX_BYTES = 64 * 2**20
 MAX_DEPTH = 40
 MAX_VALUES = 5_000_000
 # Causes that an editor does not show.
-_HINTS = {r"^ *\t": "Indent with spaces, not tabs.", r"[:-]\xa0|^ *\xa0": "Replace the no-break spaces with plain ones."}
+_HINTS = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"[:-]\xa0|^ *\xa0": "Replace the no-break spaces with plain ones.",
+}
 
 
 class _Loader(SafeLoader):

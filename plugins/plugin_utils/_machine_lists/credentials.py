@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
+from ...module_utils._selection import truth
+
 _SECRET_NAME = re.compile(
     r"passw|passphrase|secret|token|credential|keyfile|connection_?string|(api|access|account|private|ssh)_?key"
     r"|(^|_)(pass|pwd|pw|auth|sas)($|_)|^(ansible_|ssh_?|admin_?)?(user(_?name)?|login|key)$"
@@ -15,11 +17,12 @@ _SECRET_VALUE = re.compile(r"PRIVATE KEY-----|://[^/\s:@]*:[^/\s@]+@|[?&;](sig|A
 
 
 def public_labels(labels: Mapping[str, Any]) -> dict[str, Any]:
-    """The labels without those whose name or value looks like a credential, at any depth."""
+    """The labels without those whose name or value looks like a credential, at any depth. A flag is never one."""
     return {
         name: public_labels(value) if isinstance(value, Mapping) else value
         for name, value in labels.items()
-        if not _is_secret_name(name) and (isinstance(value, Mapping) or not _holds_secret(value))
+        if (truth(value) is not None or not _is_secret_name(name))
+        and (isinstance(value, Mapping) or not _holds_secret(value))
     }
 
 

@@ -1,0 +1,23 @@
+"""Show a maintenance run's outcomes, equal ones once."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._plain import from_plain
+from ..plugin_utils._action import Action
+from ..plugin_utils._maintenance.outcomes import Outcome, summary
+
+DROPPED = {"ok": False, "status": "dropped out of the play"}
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        results = {
+            host: self.variables["hostvars"].raw_get(host).get("_maintenance_done", {}) for host in args["hosts"]
+        }
+        outcomes = {host: from_plain(Outcome, result.get("outcome", DROPPED)) for host, result in results.items()}
+        if not self._task.no_log:
+            self._display.display(summary(outcomes))
+        return {}

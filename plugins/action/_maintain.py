@@ -1,0 +1,69 @@
+"""Run the command on one host, or copy the files to it. Even an unreachable host leaves an outcome for the summary."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+
+from ..plugin_utils._action import Action
+from ..plugin_utils._maintenance.outcomes import Outcome
+from ..plugin_utils._maintenance.request import source_path
+
+# Input is closed, so that a command that asks a question ends and does not wait.
+BOUNDED = 'exec timeout --kill-after=10 "$1" bash -c -- "$2" </dev/null'
+
+
+class ActionModule(Action):
+    _requires_connection = True
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        result = self._attempt(args)
+        return result if result["outcome"].ok else {**result, "failed": True, "msg": result["outcome"].status}
+
+    def _attempt(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        if args["trouble"]:
+            return {"outcome": Outcome(False, "could not be observed", stderr=args["trouble"])}
+        try:
+            return self._run_command() if args["operation"] == "run_command" else self._copy_files()
+        except AnsibleError as error:
+            status = "unreachable" if isinstance(error, AnsibleConnectionFailure) else "failed"
+            return {"outcome": Outcome(False, status, stderr=error.message)}
+
+    def _run_command(self) -> Mapping[str, Any]:
+        if self._task.check_mode:
+            return {"outcome": Outcome(True, "not run in check mode")}
+        limit = self.settings["command_timeout"]
+        argv = ["sh", "-c", BOUNDED, "sh", str(limit), self.settings["command"]]
+        options = {"argv": argv, "expand_argument_vars": False}
+        done = self._execute_module("ansible.legacy.command", options, task_vars=self.variables)
+        if not done.get("end"):
+            return _failure(done)
+        seconds = (datetime.fromisoformat(done["end"]) - datetime.fromisoformat(done["start"])).total_seconds()
+        status = f"stopped after {limit} s" if done["rc"] and seconds >= limit else f"exit {done['rc']}"
+        return {"changed": True, "outcome": Outcome(done["rc"] == 0, status, done["stdout"], done["stderr"])}
+
+    def _copy_files(self) -> Mapping[str, Any]:
+        task = self._task.copy()
+        task.args = {"src": source_path(self.settings), "dest": self.settings["dest"], "mode": "preserve"}
+        copy = self._shared_loader_obj.action_loader.get(
+            "ansible.legacy.copy",
+            task=task,
+            connection=self._connection,
+            play_context=self._play_context,
+            loader=self._loader,
+            templar=self._templar,
+            shared_loader_obj=self._shared_loader_obj,
+        )
+        done = copy.run(task_vars=self.variables)
+        if done.get("failed"):
+            return _failure(done)
+        status = "up to date" if not done.get("changed") else "would be copied" if task.check_mode else "copied"
+        return {"changed": bool(done.get("changed")), "diff": done.get("diff", []), "outcome": Outcome(True, status)}
+
+
+def _failure(result: Mapping[str, Any]) -> Mapping[str, Any]:
+    cause = f"{result.get('msg', '')}\n{result.get('module_stderr', '')}".strip()
+    return {"outcome": Outcome(False, "failed", stderr=cause)}
