@@ -17,8 +17,10 @@ _NEXT_STEPS = {
     "host-key-unverified": "If the node is new or was rebuilt, run hpcops.azure_rdma.runtime to trust its key.",
     "launcher-unreachable": "Allow TCP between the nodes, or name the open ports in I_MPI_PORT_RANGE.",
     "mpi-missing": "Run hpcops.azure_rdma.runtime, or set azure_rdma_mpi_root to a prefix that every node has.",
+    "host-lost": "Check whether the VM was stopped, evicted or rebooted, then run again.",
     "probe-failed": "Check that the job account can log in there, run Python 3.9 or newer and write to /tmp.",
 }
+_NO_ANSWER = "It does not answer the launcher's ssh."
 # What ssh prints, the code, the cause, and whether waiting may help.
 _SSH_SIGNATURES = (
     ("Could not resolve hostname", "name-unresolved", "Its name does not resolve on the launcher.", True),
@@ -28,7 +30,7 @@ _SSH_SIGNATURES = (
     ("Permission denied|Too many authentication", "ssh-denied", "It refuses the job account's ssh key.", False),
     ("pam_slurm_adopt", "ssh-denied", "Slurm admits only users who have a job there.", False),
     ("Connection refused", "ssh-failed", "It refuses ssh connections from the launcher.", True),
-    ("timed out|No route to host|is unreachable", "ssh-failed", "It does not answer the launcher's ssh.", True),
+    ("timed out|not responding|No route to host|is unreachable", "ssh-failed", _NO_ANSWER, True),
 )
 
 
@@ -38,6 +40,13 @@ class Fault:
     cause: str
     # Whether it may pass by itself, as on a node that is still starting.
     passing: bool = False
+    # False where ssh itself failed, so that nothing ran on the node.
+    logged_in: bool = True
+
+    @property
+    def silent(self) -> bool:
+        """Whether packets went missing, which may be the fault of either end or of the path between."""
+        return self.code == "launcher-unreachable" or self.cause == _NO_ANSWER
 
     def finding(self, *hosts: str) -> Finding:
         return Finding(self.code, "error", hosts, self.cause, _NEXT_STEPS[self.code])
@@ -60,5 +69,5 @@ def fault_in(status: int | None, stdout: str, stderr: str) -> Fault | None:
         return Fault("probe-failed", f"The job account cannot run a command there: {last}")
     for signature, code, cause, passing in _SSH_SIGNATURES:
         if re.search(signature, stderr):
-            return Fault(code, cause, passing)
-    return Fault("ssh-failed", f"ssh from the launcher failed: {last}", passing=True)
+            return Fault(code, cause, passing, logged_in=False)
+    return Fault("ssh-failed", f"ssh from the launcher failed: {last}", passing=True, logged_in=False)

@@ -65,13 +65,17 @@ def end_processes(token: str) -> None:
         time.sleep(_TICK_SECONDS)
 
 
+def never(_: str) -> bool:
+    return False
+
+
 def run_with_deadline(
     argv: Sequence[str],
     environment: Mapping[str, str],
     seconds: float,
     *,
     stdin: bytes = b"",
-    give_up: Callable[[str], bool] = lambda _: False,
+    give_up: Callable[[str], bool] = never,
 ) -> Outcome:
     """Run a program, and kill its process group at the deadline. `give_up` is fed its new output, or none, often."""
     started = time.monotonic()

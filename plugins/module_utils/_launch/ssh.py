@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from .faults import Fault, fault_in
-from .processes import run_with_deadline
+from .processes import never, run_with_deadline
 
 T = TypeVar("T")
 
@@ -51,8 +51,15 @@ class Ssh:
     def command(self, host: str, argv: Sequence[str]) -> list[str]:
         return [*self.argv, host, shlex.join(argv)]
 
-    def ask(self, host: str, argv: Sequence[str], stdin: bytes = b"", seconds: float = 60) -> Reply:
-        done = run_with_deadline(self.command(host, argv), os.environ, seconds, stdin=stdin)
+    def ask(
+        self,
+        host: str,
+        argv: Sequence[str],
+        stdin: bytes = b"",
+        seconds: float = 60,
+        give_up: Callable[[str], bool] = never,
+    ) -> Reply:
+        done = run_with_deadline(self.command(host, argv), os.environ, seconds, stdin=stdin, give_up=give_up)
         return Reply(done.stdout, fault_in(done.status, done.stdout, done.stderr))
 
     def close(self) -> None:

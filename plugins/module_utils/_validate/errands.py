@@ -1,0 +1,69 @@
+"""What a node does for the launcher between launches, in a login of the job account."""
+
+from __future__ import annotations
+
+import base64
+import io
+import json
+import os
+import re
+import resource
+import sys
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from .._launch import probe
+from .._launch.faults import Fault
+from .._launch.processes import end_processes
+from .._launch.rank import BOOT_ID, NODE_FILE, orphan_note
+from .._node.sysfs import value
+
+SIZES_FILE = "sizes"
+SCHEDULE_FILE = "schedule.json"
+PYTHON_LINK = "python"
+
+_MARK = "@azure-rdma-answer "
+
+
+def run_errand(folder: Path, name: str, arguments: Sequence[str]) -> int:
+    errands = {"arrive": _arrive, "schedule": _schedule, "look": _look, "end": _end}
+    answer = errands[name](folder, arguments)
+    print(answer.line() if isinstance(answer, Fault) else _MARK + json.dumps(answer))
+    return 0
+
+
+def read_answer(stdout: str) -> dict[str, Any]:
+    """Login files may print anything before it."""
+    found = re.search(re.escape(_MARK) + r"(\{.*\})$", stdout, re.MULTILINE)
+    return dict(json.loads(found.group(1))) if found else {}
+
+
+def _arrive(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:
+    node = json.loads((folder / NODE_FILE).read_text())
+    if node["boot_id"] != value(BOOT_ID):
+        return Fault("name-mismatch", f"Its name leads to another machine, {os.uname().nodename}, or it has rebooted.")
+    (folder / SIZES_FILE).write_text("".join(f"{size}\n" for size in node["sizes"]))
+    # A launch has one command line for all nodes, whose Pythons may differ.
+    if not (folder / PYTHON_LINK).exists():
+        (folder / PYTHON_LINK).symlink_to(sys.executable)
+    memlock = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    return probe.answer(node["question"]) or {"memlock": None if memlock == resource.RLIM_INFINITY else memlock}
+
+
+def _schedule(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:
+    given = json.load(sys.stdin)
+    if wheel := given.pop("wheel"):
+        zipfile.ZipFile(io.BytesIO(base64.b64decode(wheel))).extractall(folder)
+    (folder / SCHEDULE_FILE).write_text(json.dumps(given))
+    return {}
+
+
+def _look(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
+    return {"orphaned": orphan_note(folder, arguments[0]).exists()}
+
+
+def _end(_: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
+    end_processes(arguments[0])
+    return {}

@@ -1,0 +1,160 @@
+"""The launcher's hold on the nodes: putting the zipapp there, running things, and taking it all away again."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+from .._environment import agreement_variables, applied, mpi_variables
+from .._launch import probe
+from .._launch.command import launcher_command
+from .._launch.faults import Fault
+from .._launch.processes import Outcome, end_processes, never, run_with_deadline, scratch_folder
+from .._launch.rank import NODE_FILE
+from .._launch.ssh import Reply, Ssh, on_each, wait_for_hosts
+from .._names import natural_sorted
+from .._plain import to_plain
+from .._run.extra import is_public
+from .errands import PYTHON_LINK
+from .evidence import REPORTING
+from .plan import Node, Plan
+from .progress import Progress
+
+APP = "app.pyz"
+
+# Reads one line of settings and then the zipapp. A folder that someone else made first is refused.
+_ARRIVE = (
+    'umask 077; [ -O "$1" ] && [ ! -L "$1" ] || mkdir "$1" || exit; IFS= read -r line; '
+    f'printf %s "$line" >"$1/{NODE_FILE}" && cat >"$1/{APP}" && exec "$2" -IS "$1/{APP}" arrive'
+)
+_SHORT_SECONDS = 20
+_NAMES_SHOWN = 5
+
+
+class Workers:
+    """Reaches the nodes over ssh, as the MPI's own launcher does."""
+
+    def __init__(self, plan: Plan, own_folder: Path, progress: Progress) -> None:
+        self.plan = plan
+        self.nodes = {node.host: node for node in plan.nodes}
+        # At the same path on every node.
+        self.folder = scratch_folder(plan.token)
+        self.app = (str(self.folder / PYTHON_LINK), "-IS", str(self.folder / APP))
+        self.progress = progress
+        self.where_ranks_run = f"logins of {plan.user}"
+        self.lost: set[str] = set()
+        self._own_folder = own_folder
+        self._ssh = Ssh(own_folder)
+        self._names = {node.host: node.names[0] for node in plan.nodes}
+        self._entered: set[str] = set()
+        tuning = {name: text for name, text in self.nodes[plan.launcher].extra.items() if is_public(name)}
+        # Only these can go on a command line.
+        self._launcher_variables = applied(mpi_variables(plan.mpi), {"PATH": os.environ["PATH"], **tuning})
+
+    def arrive(self) -> dict[str, Reply]:
+        """Wait until each node can take part in a launch, and leave the zipapp there."""
+        plan, app = self.plan, (self._own_folder / APP).read_bytes()
+        agreement = agreement_variables(plan.mpi, (node.cpu_model for node in plan.nodes))
+        defaults = {**REPORTING[plan.mpi.kind], **{variable.name: variable.value for variable in agreement}}
+        with probe.question(plan.mpi, self._launcher_variables, self._programs()) as question:
+            common = {"fabric": plan.fabric, "mpi": plan.mpi, "sizes": plan.workload.sizes, "image": plan.image}
+            common = to_plain({**common, "defaults": defaults, "question": question})
+
+            def enter(host: str) -> Reply:
+                node = self.nodes[host]
+                settings = json.dumps({**common, "boot_id": node.boot_id, "extra": node.extra}).encode()
+                return self._enter(node, ["sh", "-c", _ARRIVE, "sh", str(self.folder), node.python], settings, app)
+
+            return wait_for_hosts(self.nodes, enter, plan.ready_seconds, self._waiting)
+
+    def errand(self, host: str, *argv: str, stdin: bytes = b"", seconds: float = _SHORT_SECONDS) -> Reply:
+        return self._ask(self._names[host], [*self.app, *argv], stdin, seconds, self._stopped)
+
+    def launch(
+        self,
+        hosts: Sequence[str],
+        program: Sequence[str],
+        *,
+        token: str,
+        seconds: float,
+        ranks_per_node: int = 1,
+        give_up: Callable[[str], bool],
+    ) -> Outcome:
+        folder = self._own_folder / token
+        folder.mkdir()
+        argv, environment = self._launcher(hosts, program, ranks_per_node, folder, token)
+        return run_with_deadline(argv, environment, seconds, give_up=lambda text: give_up(text) or self._stopped(text))
+
+    def end(self, hosts: Iterable[str], token: str) -> None:
+        """Kill what is left of a launch. The launcher goes last: while it lives, proxies leave nothing orphaned."""
+        argv = [*self.app, "end", token]
+        replies = on_each(set(hosts) - self.lost, lambda host: self._ask(self._names[host], argv, b"", _SHORT_SECONDS))
+        self.lost.update(host for host, reply in replies.items() if reply.fault)
+        end_processes(token)
+
+    def leave(self) -> list[str]:
+        """Remove the run's folders. Returns the hosts where that failed."""
+        argv = ["rm", "-rf", str(self.folder)]
+        replies = on_each(
+            self._entered - self.lost, lambda host: self._ask(self._names[host], argv, b"", _SHORT_SECONDS)
+        )
+        self._close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+        return natural_sorted(self.lost.union(host for host, reply in replies.items() if reply.fault))
+
+    def _programs(self) -> tuple[str, ...]:
+        return () if self.plan.image else (self.plan.mpi.imb,)
+
+    def _enter(self, node: Node, argv: Sequence[str], settings: bytes, app: bytes) -> Reply:
+        """Under the first of its names that leads to it."""
+        replies = []
+        for name in node.names:
+            self.progress.check()
+            reply = self._ask(name, argv, settings + b"\n" + app, 3 * _SHORT_SECONDS, self._stopped)
+            if not reply.fault or reply.fault.logged_in:
+                self._names[node.host] = name
+                self._entered.add(node.host)
+                return reply
+            replies.append(reply)
+        return min(replies, key=lambda reply: bool(reply.fault and reply.fault.code == "name-unresolved"))
+
+    def _ask(
+        self, name: str, argv: Sequence[str], stdin: bytes, seconds: float, give_up: Callable[[str], bool] = never
+    ) -> Reply:
+        return self._ssh.ask(name, argv, stdin, seconds, give_up)
+
+    def _launcher(
+        self, hosts: Sequence[str], program: Sequence[str], ranks_per_node: int, folder: Path, token: str
+    ) -> tuple[Sequence[str], dict[str, str]]:
+        command = launcher_command(
+            self.plan.mpi,
+            [self._names[host] for host in hosts],
+            program,
+            ranks_per_node=ranks_per_node,
+            folder=folder,
+            token=token,
+            ssh=self._ssh.argv,
+            # The rank wrapper moves each rank next to its port.
+            options=("--bind-to", "none") if self.plan.mpi.kind == "openmpi" else (),
+        )
+        command.write_files()
+        variables = {**self._launcher_variables, **command.environment}
+        if self.plan.launcher not in hosts:
+            return command.argv, {**os.environ, **variables}
+        # The launcher forks its own node's rank, which must have a login's limits and not those of sudo.
+        argv = ["env", *(f"{name}={text}" for name, text in variables.items()), *command.argv]
+        return self._ssh.command(self._names[self.plan.launcher], argv), dict(os.environ)
+
+    def _close(self) -> None:
+        self._ssh.close()
+
+    def _stopped(self, _: str) -> bool:
+        return self.progress.stopped.is_set()
+
+    def _waiting(self, late: Mapping[str, Fault]) -> None:
+        hosts = natural_sorted(late)
+        more = f" and {len(hosts) - _NAMES_SHOWN} more" if len(hosts) > _NAMES_SHOWN else ""
+        self.progress.say(f"Waiting for {', '.join(hosts[:_NAMES_SHOWN])}{more}. {hosts[0]}: {late[hosts[0]].cause}")
