@@ -1,0 +1,146 @@
+"""What the placement filters are given, checked and turned into the cluster model's types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from ansible.errors import AnsibleFilterError
+from ansible.module_utils.common.validation import check_type_bool, check_type_float, check_type_int
+
+from ..module_utils._cluster.model import Machine
+from ..module_utils._errors import Refusal
+from ..module_utils._node.ports import Port
+
+FABRICS = ("infiniband", "roce", "soft_roce", "tcp")
+
+
+@contextmanager
+def refusals_as_errors() -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise AnsibleFilterError(str(refusal)) from None
+
+
+def checked(what: str, read: Callable[[Any], Any], value: Any) -> Any:
+    try:
+        return read(value)
+    except (TypeError, ValueError) as error:
+        raise Refusal(f"{what} cannot be {str(value)[:60]!r}: {error}") from error
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, (str, int)):
+        raise TypeError("it must be text")
+    return str(value)
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    items = value if isinstance(value, (list, tuple)) else text(value).split(",")
+    return tuple(filter(None, (text(item).strip() for item in items)))
+
+
+def mapping(value: Any) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise TypeError("it must be a mapping")
+    return value
+
+
+def amounts(value: Any) -> dict[str, Any]:
+    return {text(kind): check_type_float(amount) for kind, amount in mapping(value).items()}
+
+
+def fabric_name(value: Any) -> str:
+    if value not in FABRICS:
+        raise ValueError(f"it must be one of {', '.join(FABRICS)}")
+    return str(value)
+
+
+def entries(machines: Any) -> Sequence[Mapping[str, Any]]:
+    """The `machines` of machines.yml. The whole file will do too."""
+    listed = machines.get("machines") if isinstance(machines, Mapping) else machines
+    if not isinstance(listed, (list, tuple)) or not all(isinstance(m, Mapping) and m.get("name") for m in listed):
+        raise Refusal("The input must be the `machines` of machines.yml: a list of mappings, each with a name.")
+    return listed
+
+
+def read_machine(entry: Mapping[str, Any], fields: Sequence[str]) -> Machine:
+    """Only `fields` are read, since Ansible charges for every value that is touched."""
+    name = checked("A machine's name", text, entry["name"])
+    try:
+        return Machine(name, "", **read_fields(entry, {field: _MACHINE[field] for field in fields}))
+    except Refusal as refusal:
+        raise Refusal(f"{name}: {refusal}") from refusal
+
+
+def with_verdicts(machines: Sequence[Machine], given: Any) -> tuple[tuple[Machine, ...], dict[str, str]]:
+    """Verdicts may be keyed by VM id, as in status.json, or by name, as in report.json. Placement asks by VM id."""
+    verdicts = checked("statuses", mapping, given)
+    read = {str(key): _verdict(key, verdict) for key, verdict in verdicts.items()}
+    statuses = {}
+    for machine in machines:
+        keys = (machine.vm_id, machine.inventory_name, machine.name)
+        status, vm_id = next((read[key] for key in keys if key in read), ("", ""))
+        if status and (not vm_id or not machine.vm_id or vm_id == machine.vm_id):
+            statuses[machine.name] = status
+    # Names stand in for VM ids from here on: a list written by hand has none.
+    return tuple(replace(machine, vm_id=machine.name) for machine in machines), statuses
+
+
+def _verdict(key: Any, verdict: Any) -> tuple[str, str]:
+    entry = verdict if isinstance(verdict, Mapping) else {"status": verdict}
+    if entry.get("status") not in _STATUSES:
+        raise Refusal(
+            f"statuses has no status for {key!r}. Give the `hosts` of report.json, the `vms` of status.json, "
+            f"or one of {', '.join(_STATUSES)} for each name."
+        )
+    return str(entry["status"]), str(entry.get("vm_id") or "")
+
+
+def read_fields(entry: Mapping[str, Any], readers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
+    values = ((field, entry[field]) for field in readers if field in entry)
+    return {field: checked(field, readers[field], value) for field, value in values if value is not None}
+
+
+def _ports(value: Any) -> tuple[Port, ...]:
+    if not isinstance(value, (list, tuple)) or not all(isinstance(p, Mapping) and "device" in p for p in value):
+        raise TypeError("it must be a list of mappings, each with a device")
+    return tuple(Port(**read_fields(port, _PORT)) for port in value)
+
+
+def _partition_key(value: Any) -> str:
+    """YAML makes a number of an unquoted 0x800b."""
+    return f"{value if isinstance(value, int) else int(value, 16):#06x}" if value else ""
+
+
+def _pci_device(value: Any) -> str:
+    return f"{value:#06x}" if isinstance(value, int) else text(value)
+
+
+def _rate(value: Any) -> float:
+    rate = float(value)
+    if not 0 <= rate < float("inf"):
+        raise ValueError("it must be 0 or more")
+    return rate
+
+
+_STATUSES = ("healthy", "slow", "broken", "unreachable", "untested")
+_PORT: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("device", "link_layer", "state", "pci_address", "netdev", "driver"), text),
+    "number": check_type_int,
+    "rate_gbps": _rate,
+    "partition_key": _partition_key,
+    "pci_device": _pci_device,
+    "accelerated_networking": check_type_bool,
+}
+_MACHINE: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys(("inventory_name", "vm_id", "placement_group", "interconnect_group"), text),
+    **dict.fromkeys(("rdma", "has_adapter"), check_type_bool),
+    **dict.fromkeys(("groups", "switches"), texts),
+    "gpus": check_type_int,
+    "ports": _ports,
+}
+ALL_FIELDS = tuple(_MACHINE)
