@@ -24,8 +24,8 @@ class Limits:
     # Latency may be this multiple of its peers', or the baseline's, plus the slack.
     latency_factor: float
     latency_slack_us: float
-    # How often a suspect must be slow with nothing else running before it is blamed.
-    confirmations: int
+    # Whether the CPU moves the data. Other work then slows any reading, but nothing speeds one up.
+    software: bool = False
     # The absolute limits. Zero is none.
     min_link_share: float = 0.0
     min_bandwidth_gbps: float = 0.0
@@ -33,9 +33,9 @@ class Limits:
     baseline: tuple[Earlier, ...] = ()
 
 
-_HARDWARE = Limits(tolerance=0.1, latency_factor=2, latency_slack_us=1, confirmations=1, min_link_share=0.7)
-# Where the CPU moves the data, the scheduler sets the pace. Only lost packets delay a message by milliseconds.
-_SOFTWARE = Limits(tolerance=0.25, latency_factor=3, latency_slack_us=3000, confirmations=3)
+_HARDWARE = Limits(tolerance=0.1, latency_factor=2, latency_slack_us=1, min_link_share=0.7)
+# The scheduler delays a message by a millisecond or two, a lost packet by hundreds.
+_SOFTWARE = Limits(tolerance=0.25, latency_factor=3, latency_slack_us=3000, software=True)
 _DEFAULTS = {
     "infiniband": replace(_HARDWARE, max_latency_us=6),
     "roce": replace(_HARDWARE, max_latency_us=10),
