@@ -43,6 +43,6 @@ def _ucx_leak(settings: Mapping[str, str]) -> str:
 
 
 def _admits_tcp(choice: str) -> bool:
-    """Both take a list of names, or after ^ of those to leave out. UCX's names may be marked, as in \\\\tcp or tcp:aux."""
+    """Both take a list of names, or after ^ of those to leave out. UCX's may carry marks, as in tcp:aux."""
     names = {name.strip(" \\").partition(":")[0] for name in choice.lower().removeprefix("^").split(",")}
     return "tcp" not in names if choice.startswith("^") else bool(names & {"", "all", "tcp"})

@@ -19,7 +19,7 @@ REPORTING = {"intel": {"I_MPI_DEBUG": "2"}, "openmpi": {"OMPI_MCA_pml_base_verbo
 
 _OPEN_MPI_PROVIDER = re.compile(r"select: component (\w+) selected")
 _CHECK_SETTINGS = (
-    "Look for FI_, I_MPI_, UCX_ and OMPI_MCA_ settings in azure_rdma_mpi_env and the account's login files."
+    "Look for FI_, I_MPI_, UCX_ and OMPI_MCA_ settings in azure_rdma_mpi_env and in login files."
 )
 
 
