@@ -85,16 +85,30 @@ class _Search:
         parts += map(self._switch_options, switch.children)
         self._drop_dominated(parts)
         options: _Options = {0: (self.costs.upper, [])}
-        to_beat = self.ceiling + [0] * self.count
-        for part in filter(None, parts):
-            before = [(have, cost, names) for have, (cost, names) in options.items()]
+        to_beat = self.ceiling.copy()
+        for part in self._alike_joined(parts):
+            before = [(have, *options[have]) for have in sorted(options)]
             for taken, (extra, more) in part.items():
-                for have, cost, names in before:
+                for have, cost, names in before[: bisect_left(before, (self.count - taken + 1,))]:
                     if cost + extra < to_beat[have + taken]:
                         to_beat[have + taken] = cost + extra
                         options[have + taken] = cost + extra, (names, more)
         del options[0]
         return options
+
+    def _alike_joined(self, parts: list[_Options]) -> list[_Options]:
+        """Parts whose only offer is of the same size are taken cheapest first, so they need no search."""
+        alike: dict[int, list[tuple[int, Any]]] = {}
+        for part in parts:
+            if len(part) == 1:
+                ((size, offer),) = part.items()
+                alike.setdefault(size, []).append(offer)
+        joined = [part for part in parts if len(part) > 1]
+        for size, offers in alike.items():
+            offers.sort(key=lambda offer: offer[0])
+            sums = accumulate(offers, lambda total, offer: (total[0] + offer[0], (total[1], offer[1])))
+            joined.append(dict(zip(range(size, self.count + 1, size), sums)))
+        return joined
 
     def _drop_dominated(self, parts: list[_Options]) -> None:
         """At most `fewest` parts are used, so past that many offers of one size, a cheaper one is always free."""
