@@ -122,3 +122,11 @@ def judged(model, ends, fabric="infiniband", limits=None, **options):
 
 def codes(report):
     return {finding["code"] for finding in report["findings"] if finding["severity"] != "info"}
+
+
+def slow_host_trial(seed, hosts=1024):
+    """Up to a tenth of the hosts are 15% slow, and every reading has a standard deviation of 3%."""
+    chance = random.Random(f"victims {seed}")
+    victims = set(chance.sample(names(hosts), chance.randint(0, hosts // 10)))
+    model = ModelFabric(seed, noise=0.03, speeds=dict.fromkeys(victims, 0.85))
+    return victims, diagnose(model, endpoints(hosts), limits_for("infiniband"))

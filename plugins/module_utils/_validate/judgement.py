@@ -147,7 +147,14 @@ def _beyond_luck(sample: Sample, count: int, limits: Limits) -> bool:
     return sample.share >= min(1, clearly_slow * luck) or sample.curve[-1].bytes < BANDWIDTH_FROM_BYTES
 
 
-def proven_breaches(samples: Sequence[Sample], controls: Sequence[Sample], limits: Limits) -> tuple[Check, ...]:
+def calmness(samples: Sequence[Sample]) -> float:
+    """The share of the typical that good pairs reach three times in four: near 1 unless the cluster is noisy."""
+    return min(1, sorted(sample.share for sample in samples)[len(samples) // 4]) if samples else 1
+
+
+def proven_breaches(
+    samples: Sequence[Sample], controls: Sequence[Sample], calm: float, limits: Limits
+) -> tuple[Check, ...]:
     """The checks that a suspect fails beyond doubt. `controls` are of a good pair, taken between its lone samples."""
     confirmations = 3 if limits.software else 1
     alone = [sample for sample in samples if sample.alone]
@@ -164,8 +171,13 @@ def proven_breaches(samples: Sequence[Sample], controls: Sequence[Sample], limit
         if check.against == "peers" and not controls:
             return False
         if limits.software and (check.measure, check.against) == ("bandwidth", "peers"):
-            best = max(sample.share for sample in alone)
-            return best < (1 - limits.tolerance) * min(control.share for control in controls)
+            return _stands_out([sample.share for sample in alone], controls, calm * (1 - limits.tolerance))
         return not any(other.measure == check.measure for control in controls for other in control.breaches)
 
     return tuple(filter(proven, mean(samples).breaches))
+
+
+def _stands_out(shares: Sequence[float], controls: Sequence[Sample], gap: float) -> bool:
+    """A narrow link reads the same each time. Readings that scatter may be bad luck, and so take many more."""
+    enough = min(shares) > 0.9 * max(shares) or len(shares) >= 8
+    return enough and max(shares) < gap * min(control.share for control in controls)

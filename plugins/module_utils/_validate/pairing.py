@@ -19,6 +19,11 @@ def neighbours(items: Sequence[T]) -> list[tuple[T, T]]:
     return list(zip(items[::2], items[1::2]))
 
 
+def strided(items: Sequence[T], stride: int) -> list[tuple[T, T]]:
+    """Disjoint pairs, most of them `stride` apart."""
+    return neighbours([item for start in range(stride) for item in items[start::stride]])
+
+
 def round_robin(items: Sequence[T]) -> list[list[tuple[T, T]]]:
     """Every pair once, in the fewest rounds of disjoint pairs: one seat stays while the others turn."""
     turning = len(items) - 1 + len(items) % 2

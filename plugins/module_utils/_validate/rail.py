@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from .all_pairs import Sweep, sweep_all
 from .limits import Limits
 from .measurements import Endpoint, Pair
 from .prober import Failure, Prober
 from .reachability import Group, cut_paths, failed_paths, survey, try_every_path
 from .speed import SpeedTrial
-from .sweeping import Sweep, sweep_all
 
 
 @dataclass

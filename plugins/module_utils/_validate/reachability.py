@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from .measurements import Endpoint, Pair
-from .pairing import neighbours, round_robin
+from .pairing import neighbours, round_robin, strided
 from .prober import Prober
 
 Group = list[Endpoint]
@@ -27,6 +27,9 @@ def survey(prober: Prober, order: Sequence[Endpoint]) -> list[Group]:
     turned = working[1:] + working[:1]
     if not prober.ring(turned, "reach"):
         prober.measure(neighbours(prober.usable(turned)))
+    # Among so few, one or two slow hosts can be in every pair so far, and would pass for the standard.
+    if 3 <= len(working) <= 5:
+        prober.measure(strided(working, 2))
     while not prober.stopped and (bridges := _bridges(prober, _groups(prober, order))):
         prober.measure(bridges)
     return _groups(prober, order)

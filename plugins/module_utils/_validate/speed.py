@@ -6,17 +6,17 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .judgement import Check, Sample, Yardstick, is_clear, mean, proven_breaches, yardstick_for
+from .judgement import Check, Sample, Yardstick, calmness, is_clear, mean, proven_breaches, yardstick_for
 from .limits import Limits
 from .measurements import Curve, Endpoint, Pair
-from .pairing import neighbours, slower_rate, unordered
+from .pairing import neighbours, slower_rate, strided, unordered
 from .prober import Prober, Reading
 
 # A suspect: one endpoint, or both ends of a path.
 Subject = tuple[Endpoint, ...]
 
 MAX_CROWD_TRIES = 6
-MAX_LONE_TRIES = 8
+MAX_LONE_TRIES = 12
 MAX_LONE_LAUNCHES = 600
 
 
@@ -46,6 +46,7 @@ class SpeedTrial:
         self._limits = limits
         self._samples: dict[int, Sample] = {}
         self._lone_launches = 0
+        self._calm = 1.0
         # Used as an ordered set, so that the same readings always lead to the same launches.
         self.trusted: dict[Endpoint, None] = {}
         self.slow: dict[Subject, Proof] = {}
@@ -111,7 +112,7 @@ class SpeedTrial:
         """Where no pair was good, each may have had a bad end, or they may have been in each other's way."""
         ends = self._endpoints
         for stride in range(2, min(5, len(ends))):
-            yield neighbours([end for start in range(stride) for end in ends[start::stride]])
+            yield strided(ends, stride)
         for pair in (neighbours(ends) * 3)[:3]:
             yield from ([pair], [pair]) if len(ends) > 2 else ([pair],)
 
@@ -149,7 +150,7 @@ class SpeedTrial:
             return True
         partners = len({unordered(reading.pair) for reading in readings})
         varied = len(subject) == 2 or partners >= min(2, len(self.trusted) - 1)
-        breaches = proven_breaches(samples, controls, self._limits) if varied and case.lone_tries else ()
+        breaches = proven_breaches(samples, controls, self._calm, self._limits) if varied and case.lone_tries else ()
         if breaches or last_word:
             self._distrust(subject, Proof(mean(samples), breaches, partners) if breaches else None)
         return bool(breaches) or last_word
@@ -212,8 +213,11 @@ class SpeedTrial:
                 self._prober.measure([pair])
                 tried.append(case)
         doubtful = any(not is_clear(self.samples(self._readings(case)), self._limits) for case in tried)
-        if doubtful and (control := self._control({case.subject for case in cases})):
+        suspects = {case.subject for case in cases}
+        if doubtful and (control := self._control(suspects)):
             controls += self.samples(self._prober.measure([control]))
+            good = (path for path in self._prober.by_path if self._is_good(path, suspects))
+            self._calm = calmness([sample for path in good for sample in self.samples(self._prober.by_path[path])])
         return bool(tried)
 
     def _pair_for(self, case: _Case, partners: Iterable[Endpoint]) -> Pair | None:
@@ -230,8 +234,10 @@ class SpeedTrial:
 
     def _control(self, suspects: set[Subject]) -> Pair | None:
         for path in self._prober.usable_pairs(self._prober.by_path):
-            in_question = not suspects.isdisjoint((path, path[:1], path[1:])) or self._is_bad(path)
             samples = self.samples(self._prober.by_path[path])
-            if self._is_trusted(path) and not in_question and any(not sample.breaches for sample in samples):
+            if self._is_good(path, suspects) and any(not sample.breaches for sample in samples):
                 return path
         return None
+
+    def _is_good(self, path: Pair, suspects: set[Subject]) -> bool:
+        return self._is_trusted(path) and suspects.isdisjoint((path, path[:1], path[1:])) and not self._is_bad(path)

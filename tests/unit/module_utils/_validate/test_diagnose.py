@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
-from itertools import count, cycle
+from itertools import combinations, count, cycle
 
 import pytest
 from hypothesis import given
@@ -24,7 +24,7 @@ def cause(report, code):
     return next(finding["cause"] for finding in report["findings"] if finding["code"] == code)
 
 
-@pytest.mark.parametrize("hosts", [2, 3, 8, 9, 257])
+@pytest.mark.parametrize("hosts", [2, 6, 7, 257])
 @pytest.mark.parametrize("rails", [1, 4])
 def test_a_healthy_cluster_takes_two_launches_a_rail_that_cover_every_port(hosts, rails):
     report = judged(ModelFabric(), endpoints(hosts, rails))
@@ -46,6 +46,13 @@ def test_any_mix_of_slow_late_and_cut_off_hosts_is_named_exactly(data, hosts, fa
     report = judged(model, endpoints(hosts), fabric, all_pairs=all_pairs)
     assert report["culprits"] == {"hosts": sorted(victims), "pairs": []}
     assert unhealthy(report) == {host: "broken" if kinds[host] == "cut" else "slow" for host in victims}
+
+
+@pytest.mark.parametrize(("hosts", "bad"), [(3, 1), (4, 1), (4, 2), (5, 2), (6, 2)])
+def test_slow_hosts_cannot_hide_in_a_tiny_cluster_without_a_floor(hosts, bad):
+    for victims in combinations(names(hosts), bad):
+        report = judged(ModelFabric(speeds=dict.fromkeys(victims, 0.6)), endpoints(hosts), "tcp")
+        assert report["culprits"] == {"hosts": list(victims), "pairs": []}
 
 
 def test_the_finding_names_the_port_and_both_figures():

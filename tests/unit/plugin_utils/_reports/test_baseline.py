@@ -1,0 +1,81 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from plugins.module_utils._errors import Refusal
+from plugins.module_utils._validate.limits import Earlier, limits_for
+from plugins.plugin_utils._reports.baseline import read_baseline
+from support.model_fabric import SIZES, ModelFabric, codes, endpoints, judged, names
+
+EARLIER = judged(ModelFabric(), endpoints(4), "tcp")
+
+
+def saved(folder, content, encoding="utf-8"):
+    path = folder / "report.json"
+    path.write_text(content if isinstance(content, str) else json.dumps(content, indent=1), encoding, newline="\r\n")
+    return path
+
+
+@pytest.mark.parametrize(
+    ("model", "expected"),
+    [
+        (ModelFabric(seed=1), set()),
+        (ModelFabric(efficiency=0.6), {"fabric-slow"}),
+        (ModelFabric(delays=dict.fromkeys(names(4), 5000)), {"fabric-slow"}),
+    ],
+)
+def test_a_baseline_catches_what_peers_cannot(tmp_path, model, expected):
+    limits = limits_for("tcp", baseline=read_baseline(saved(tmp_path, EARLIER, "utf-8-sig"), "tcp", SIZES))
+    report = judged(model, endpoints(4), "tcp", limits)
+    assert codes(report) == expected
+    assert all("in the baseline" in finding["cause"] for finding in report["findings"])
+    assert judged(model, endpoints(4), "tcp")["verdict"] == "pass"
+
+
+def test_the_published_keys_alone_make_a_baseline(tmp_path):
+    pairs = [
+        {"hosts": ["n01", "n02"], "status": "healthy", "latency_us": 1.7, "bandwidth_gbps": 188.2},
+        {"hosts": ["n03", "n04"], "status": "slow", "latency_us": 1.7, "bandwidth_gbps": 41},
+    ]
+    path = saved(tmp_path, {"format": 1, "fabric": "infiniband", "hosts": {}, "pairs": pairs})
+    assert read_baseline(path, "infiniband", SIZES) == (Earlier(0, 188.2, 1.7),)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("<html>", "is not JSON"),
+        ("[" * 100_000, "is not JSON"),
+        ([], "is not a report"),
+        ({**EARLIER, "format": 2}, "newer release"),
+        ({"format": 1, "hosts": {}}, "holds no measurements"),
+        ({**EARLIER, "fabric": "roce"}, "was measured on roce"),
+        ({**EARLIER, "pairs": []}, "no healthy pair"),
+        ({**EARLIER, "benchmark": {"sizes": [8, 1024]}}, r"azure_rdma_message_sizes=\[8, 1024\]"),
+        ({**EARLIER, "pairs": [{"status": "healthy", "bandwidth_gbps": float("nan")}]}, "is damaged"),
+    ],
+    ids=lambda value: value[:20] if isinstance(value, str) else "",
+)
+def test_an_unusable_baseline_is_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(Refusal, match=f"azure_rdma_baseline: .*{message}"):
+        read_baseline(saved(tmp_path, content), "tcp", SIZES)
+
+
+def test_a_missing_baseline_is_refused(tmp_path):
+    with pytest.raises(Refusal, match="cannot be read"):
+        read_baseline(tmp_path / "absent.json", "tcp", SIZES)
+
+
+JUNK = st.recursive(st.none() | st.floats() | st.integers() | st.text(max_size=3), st.lists, max_leaves=4)
+
+
+@given(st.sampled_from([*EARLIER, *EARLIER["pairs"][0]]), JUNK)
+def test_no_damage_crashes_the_reader(tmp_path_factory, key, junk):
+    report = {**EARLIER, "pairs": [{**pair, key: junk} for pair in EARLIER["pairs"]], key: junk}
+    try:
+        baseline = read_baseline(saved(tmp_path_factory.getbasetemp(), report), "tcp", SIZES)
+    except Refusal:
+        return
+    assert all(earlier.bandwidth_gbps is None or earlier.bandwidth_gbps >= 0 for earlier in baseline)

@@ -1,0 +1,139 @@
+"""Every form of a report, from diagnoses of the synthetic fabric."""
+
+import json
+import re
+from html.parser import HTMLParser
+
+import pytest
+from jsonschema import ValidationError
+from junitparser import JUnitXml
+
+from plugins.module_utils._findings import Finding
+from plugins.module_utils._validate.measurements import Diagnosis
+from plugins.plugin_utils._output import RESULTS
+from plugins.plugin_utils._reports.heat_map import heat_map
+from plugins.plugin_utils._reports.publish import show, write_report
+from plugins.plugin_utils._reports.report import build_report
+from plugins.plugin_utils._reports.terminal import summary
+from plugins.plugin_utils._reports.validation import Setup, hosts_to_exclude, validation_report
+from support.model_fabric import ModelFabric, endpoints, judged, names, path
+from support.schemas import check_schema
+
+HOSTILE = '<script>alert("{{ 7 * 7 }}")</script> & \x1b[31m\x00\udc80'
+
+
+def troubled():
+    model = ModelFabric(speeds={"n03": 0.5, path("n01", "n06"): 0.5}, cut={"n08"})
+    return judged(model, endpoints(8), all_pairs=True)
+
+
+def refused():
+    finding = Finding("host-unreachable", "error", ("n02",), HOSTILE, HOSTILE)
+    setup = Setup("tcp", ("n01", "n02"), outside={"head": "no adapter"})
+    return validation_report(setup, Diagnosis(), [finding], left_out={"n02": "unreachable"})
+
+
+def health():
+    differences = [{"property": "kernel", "groups": [{"value": HOSTILE, "hosts": ["n01"]}]}]
+    hosts = {"n01": {"kernel": HOSTILE, "ports": []}, "n02": {}}
+    return build_report("health", hosts, [Finding("port-down", "error", ("n02",), "", "")], differences=differences)
+
+
+REPORTS = {
+    "healthy": lambda: judged(ModelFabric(), endpoints(5, rails=2)),
+    "one size": lambda: judged(ModelFabric(sizes=(0,)), endpoints(2)),
+    "islands": lambda: judged(ModelFabric(islands={"n01": 1, "n04": 1}), endpoints(5)),
+    "nothing works": lambda: judged(ModelFabric(fails=lambda request: True), endpoints(3)),
+    "troubled": troubled,
+    "refused": refused,
+    "health": health,
+}
+
+
+class Tags(HTMLParser):
+    def __init__(self, text):
+        super().__init__()
+        self.names, self.links = set(), set()
+        self.feed(text)
+
+    def handle_starttag(self, tag, attrs):
+        self.names.add(tag)
+        self.links |= {value for name, value in attrs if name in ("href", "src")}
+
+
+@pytest.mark.parametrize("name", REPORTS)
+def test_all_forms_are_written_and_agree(name, tmp_path):
+    report = REPORTS[name]()
+    page = write_report(report, tmp_path)
+    data, _, junit = (tmp_path / file for file in RESULTS[report["kind"]][:3])
+    assert json.loads(data.read_text()) == report
+    check_schema(report)
+    tags = Tags(page.read_text())
+    assert "script" not in tags.names
+    assert tags.links - {"exclude.txt"} == {f"./{launch['log']}" for launch in report.get("launches", ())}
+    assert f"<b>{report['verdict'].upper()}</b>" in page.read_text()
+    (suite,) = JUnitXml.fromfile(str(junit))
+    passed = {case.name: case.is_passed for case in suite}
+    assert passed["verdict"] == (report["verdict"] == "pass") == (suite.failures + suite.errors == 0)
+    assert all(passed[host] == (entry["status"] == "healthy") for host, entry in report["hosts"].items())
+
+
+def test_the_schema_rejects_a_pass_with_a_bad_host():
+    with pytest.raises(ValidationError):
+        check_schema({**troubled(), "verdict": "pass"})
+
+
+@pytest.mark.parametrize(
+    ("hosts", "settled", "verdict"),
+    [
+        ({"n01": {}}, True, "pass"),
+        ({"n01": {}}, False, "inconclusive"),
+        ({}, True, "inconclusive"),
+        ({"n01": {}, "n02": {"status": "untested"}}, True, "inconclusive"),
+        ({"n01": {}, "n02": {"status": "slow"}}, False, "fail"),
+    ],
+)
+def test_only_a_settled_run_with_every_host_healthy_passes(hosts, settled, verdict):
+    assert build_report("health", hosts, [], settled=settled)["verdict"] == verdict
+
+
+def test_the_exclusion_list_has_the_culprits_and_one_end_of_a_bad_path(tmp_path):
+    write_report(troubled(), tmp_path)
+    assert (tmp_path / "exclude.txt").read_text() == "n03\nn06\nn08\n"
+
+
+def test_bad_paths_are_covered_by_their_common_end():
+    report = {"hosts": {}, "culprits": {"pairs": [["n01", "n02"], ["n01", "n03"], ["n04", "n05"]]}}
+    assert hosts_to_exclude(report) == ["n01", "n05"]
+
+
+def test_the_summary_opens_with_the_verdict_and_shows_the_last_output(capsys):
+    show(troubled())
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[0] == "FAIL: n08 broken; n03 slow; bad path n01 to n06; 6 of 8 hosts healthy"
+    assert "  Benchmark: IMB-MPI1 PingPong at 8 B, 4 MiB; one rank a host, all pairs of a rail at once" in lines
+    assert lines[-1] == "    | synthetic last words"
+
+
+def test_the_summary_says_what_was_not_tested_and_holds_no_control_characters():
+    text = summary(refused())
+    assert "no RDMA was tested" in text
+    assert "head (no adapter)" in text
+    assert not re.search("[\x00\x1b\udc80]", text)
+
+
+def test_the_heat_map_shows_each_pair_both_ways():
+    cells = {(cell.row, cell.column): cell for cell in heat_map(troubled()).cells}
+    assert cells[0, 5].shade == cells[5, 0].shade
+    assert cells[0, 5].shade.startswith("bad")
+    assert cells[0, 4].shade == "ok95"
+    assert cells[6, 7].shade == "failed"
+
+
+def test_the_page_of_a_thousand_hosts_with_eight_rails_is_small_and_hides_no_culprit(tmp_path):
+    slow = names(1000)[::50]
+    report = judged(ModelFabric(speeds=dict.fromkeys(slow, 0.5)), endpoints(1000, rails=8))
+    page = write_report(report, tmp_path)
+    assert page.stat().st_size < 2_000_000
+    assert all(f"{host}, port mlx5_ib7:1, is slow" in page.read_text() for host in slow)
+    assert sum(cell.shade.startswith("bad") for cell in heat_map(report).cells) >= len(slow)
