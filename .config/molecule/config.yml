@@ -1,0 +1,17 @@
+---
+# The lab makes the hosts and sets ANSIBLE_INVENTORY; see the Makefile.
+prerun: false
+ansible:
+  executor:
+    backend: ansible-playbook
+    args:
+      ansible_playbook:
+        - --inventory=${ANSIBLE_INVENTORY}
+        - --diff
+        - --extra-vars=azure_rdma_output_dir=${AZURE_RDMA_LAB}/molecule
+  playbooks:
+    converge: ../shared/converge.yml
+    side_effect: ../shared/snapshot.yml
+verifier:
+  name: testinfra
+  directory: ../shared

@@ -1,0 +1,53 @@
+# Everything that these targets download or build is kept in CACHE, outside the checkout.
+CACHE := $(or $(AZURE_RDMA_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/azure-rdma)
+LAB ?= light
+
+export AZURE_RDMA_CACHE := $(CACHE)
+export ANSIBLE_COLLECTIONS_PATH := $(CACHE)/collections
+export MOLECULE_GLOB := tests/molecule/*/molecule.yml
+export PATH := $(CACHE)/venv/bin:$(PATH)
+export PYTHONPATH := $(CURDIR):$(CURDIR)/tests
+
+# `env` makes the look-up use the PATH above.
+RUN := env
+IN_LAB := $(RUN) python -m lab run
+
+.NOTPARALLEL:
+.PHONY: demo test lint types unit molecule acceptance bench docs
+
+demo:
+	@tests/setup.sh $(LAB)
+	$(IN_LAB) $(LAB) $(if $(FAULT),--fault $(FAULT)) -- ansible-playbook hpcops.azure_rdma.site
+
+# molecule needs root, so say so before the slow parts and not after them.
+test: setup-rdma lint types unit molecule
+
+lint: setup-tools
+	$(RUN) ruff check
+	$(RUN) ruff format --check
+	$(RUN) ansible-lint
+
+types: setup-tools
+	$(RUN) mypy
+
+unit: setup-tools
+	$(RUN) pytest -q
+
+molecule: setup-rdma setup-tools
+	$(IN_LAB) light --login admin -- molecule test -s light
+	$(IN_LAB) light --mpi -- molecule test -s membership
+	$(IN_LAB) rdma -- molecule test -s rdma
+
+# ONLY picks tests, as in: make acceptance ONLY='-m "not guests and not trials"'
+acceptance: setup-acceptance
+	$(RUN) pytest -v tests/lab tests/acceptance $(ONLY)
+
+# ONLY picks scripts, as in: make bench ONLY=tests/benchmarks/validation.py
+bench: setup-acceptance
+	set -e; for script in $(or $(ONLY),$(wildcard tests/benchmarks/[a-z]*.py)); do python $$script; done
+
+docs: setup-tools
+	$(RUN) python tests/support/variable_reference.py > docs/variables.md
+
+setup-%:
+	@tests/setup.sh $*

@@ -1,0 +1,5 @@
+---
+# Each step needs another inventory or --limit, so the test runs the playbooks itself.
+scenario:
+  test_sequence:
+    - verify test_membership.py
