@@ -13,7 +13,7 @@ from .measurements import Diagnosis, Endpoint, Fabric, Status
 from .pairing import SPARE_PARTNERS, line_up
 from .prober import Prober, Record
 from .rail import Rail, examine
-from .verdicts import Verdict, verdicts
+from .verdicts import Verdict, slower_rails, verdicts
 
 _BEST_FIRST: tuple[Status, ...] = ("healthy", "untested", "slow", "unreachable", "broken")
 
@@ -33,7 +33,7 @@ def diagnose(
         own = prober.usable(endpoint for endpoint in endpoints if endpoint.rail == number)
         helpers = _helpers(own, prober.usable((*partners, *endpoints)), all_pairs)
         rails[number] = examine(prober, line_up(own, helpers), limits, all_pairs=all_pairs)
-    return _conclude(endpoints, rails, record)
+    return _conclude(endpoints, rails, record, limits)
 
 
 def _helpers(own: Sequence[Endpoint], everyone: Sequence[Endpoint], all_pairs: bool) -> list[Endpoint]:
@@ -48,7 +48,7 @@ def _helpers(own: Sequence[Endpoint], everyone: Sequence[Endpoint], all_pairs: b
     return helpers[: len(own) + SPARE_PARTNERS]
 
 
-def _conclude(endpoints: Sequence[Endpoint], rails: dict[int, Rail], record: Record) -> Diagnosis:
+def _conclude(endpoints: Sequence[Endpoint], rails: dict[int, Rail], record: Record, limits: Limits) -> Diagnosis:
     hosts = {endpoint.host for endpoint in endpoints}
     statuses = dict.fromkeys(natural_sorted(hosts), _BEST_FIRST[0])
     findings = [
@@ -69,6 +69,8 @@ def _conclude(endpoints: Sequence[Endpoint], rails: dict[int, Rail], record: Rec
         for endpoint in own:
             status = "broken" if endpoint.host in record.faulty_hosts else judged.get(endpoint, "untested")
             statuses[endpoint.host] = max(statuses[endpoint.host], status, key=_BEST_FIRST.index)
+    held_to = tuple(standard for number, rail in rails.items() for standard in standards(rail, number))
+    findings += slower_rails(held_to, limits)
     blamed = {verdict.finding.hosts[0] for verdict in binding if verdict.culprit == "host"}
     return Diagnosis(
         statuses=statuses,
@@ -78,7 +80,7 @@ def _conclude(endpoints: Sequence[Endpoint], rails: dict[int, Rail], record: Rec
         islands=next(filter(None, map(_islands, rails.values())), ()),
         launches=tuple(record.launches),
         findings=tuple(merged([*findings, *_unmeasured(statuses, findings)])),
-        standards=tuple(standard for number, rail in rails.items() for standard in standards(rail, number)),
+        standards=held_to,
         sweeps=tuple(rail.sweep.as_map(number) for number, rail in rails.items() if rail.sweep.points),
         partners=tuple(natural_sorted({end.host for rail in rails.values() for end in rail.endpoints} - hosts)),
         settled=all(verdict.settled for verdict in binding),

@@ -8,7 +8,7 @@ from dataclasses import replace
 from .._names import natural_key
 from .judgement import mean, peak
 from .measurements import Curve, Pair, PairResult, Point, Standard, Status
-from .pairing import slower_rate
+from .pairing import slower_rate, unordered
 from .rail import Rail
 
 # With more swept pairs than those of 128 hosts, only the rail's map has them.
@@ -34,7 +34,7 @@ def pair_results(rail: Rail, number: int) -> Iterator[PairResult]:
         )
     for pair, point in rail.sweep.points.items() if len(rail.sweep.points) <= MAX_LISTED_SWEEP else ():
         if not rail.prober.readings_of(pair):
-            result = _result(pair, number, "healthy")
+            result = _result(pair, number, "untested" if unordered(pair) in speed.unsettled else "healthy")
             share = round(rail.sweep.shares[pair], 3)
             yield replace(result, bandwidth_gbps=_short(point.gbps), share=share, source="sweep")
 

@@ -9,7 +9,8 @@ from typing import Literal
 from .._findings import Finding, Severity
 from .._names import natural_key, natural_sorted
 from .judgement import BANDWIDTH_FROM_BYTES, Check, Sample, mean, peak
-from .measurements import Endpoint, Status
+from .limits import Limits
+from .measurements import Endpoint, Standard, Status
 from .rail import Rail
 from .units import figure, size_name
 
@@ -156,6 +157,17 @@ def _remarks(rail: Rail) -> Iterator[Verdict]:
             )
             step = "If jobs send such messages, look at the MPI's protocol thresholds and at huge pages."
             yield Verdict(Finding("bandwidth-drops", "warning", (), cause, step))
+
+
+def slower_rails(standards: Sequence[Standard], limits: Limits) -> Iterator[Finding]:
+    """Only a warning, since an adapter that is far from the ranks' CPUs is slower by design."""
+    for standard in standards:
+        own = standard.typical[-1]
+        best = max(other.typical[-1].gbps for other in standards if other.rate_gbps == standard.rate_gbps)
+        if own.bytes >= BANDWIDTH_FROM_BYTES and own.gbps < (1 - limits.tolerance) * best:
+            cause = f"Rail {standard.rail} typically reads {figure(own.gbps)} Gb/s, and the best rail {figure(best)}."
+            step = "Compare the adapters' NUMA nodes and link rates with hpcops.azure_rdma.health."
+            yield Finding("rail-slower", "warning", (), cause, step)
 
 
 def _both_ends(ends: Sequence[Endpoint], status: Status, what: str) -> Verdict:

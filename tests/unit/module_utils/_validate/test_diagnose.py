@@ -62,6 +62,11 @@ def test_the_finding_names_the_port_and_both_figures():
     assert any(len(launch["hosts"]) == 2 and "n03" in launch["hosts"] for launch in report["launches"])
 
 
+def test_a_whole_rail_that_is_slower_than_the_others_is_pointed_out():
+    report = judged(ModelFabric(noise=0, speeds={("n01", 1): 0.8}), endpoints(2, rails=4))
+    assert cause(report, "rail-slower") == "Rail 1 typically reads 151 Gb/s, and the best rail 188."
+
+
 def test_a_cut_rail_is_named():
     report = judged(ModelFabric(cut={("n02", 1)}), endpoints(3, rails=2))
     assert unhealthy(report) == {"n02": "broken"}
