@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..module_utils._cluster.model import digest, dumps
+from ..module_utils._cluster.model import Cluster, digest, dumps
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster import membership
 from ..plugin_utils._cluster.build import build_cluster
 from ..plugin_utils._cluster.results import write_results
 from ..plugin_utils._host_ranges import fold
+from ..plugin_utils._settings import controller_path
+from ..plugin_utils._topology.exports import slurm_lines
+from ..plugin_utils._topology.sources import with_topology
 
 
 class ActionModule(Action):
@@ -21,14 +24,16 @@ class ActionModule(Action):
         if first and not all(member.selected and member.facts for member in members):
             return {"inquiry": first, "round": 1, "pending": True}
         stored = self.stored_cluster if rounds else None
-        cluster = build_cluster(members, stored)
+        dump = members[0].settings["topology_file"]
+        cluster, warnings = with_topology(build_cluster(members, stored), controller_path(dump) if dump else None)
         model = dumps(cluster)
         stale = membership.stale_members(members, digest(model))
         inquiry = first or (membership.full_inquiry(members) if rounds == 1 else None)
         if inquiry and not membership.settled(members, digest(model)):
             return {"inquiry": inquiry, "round": rounds + 1, "pending": True}
-        outside = [member.host for member in stale if not member.selected]
-        for warning in membership.gaps(members, cluster):
+        # The first to be asked are the last to be written, so a refresh that was cut short is noticed next time.
+        outside = [member.host for member in reversed(stale) if not member.selected]
+        for warning in (*warnings, *membership.gaps(members, cluster)):
             self._display.warning(warning)
         for line in membership.changes(stored, cluster):
             self._display.display(line)
@@ -38,6 +43,7 @@ class ActionModule(Action):
             )
         diff = write_results(cluster, members[0].settings, self.output_dir, check_mode=self._task.check_mode)
         return {
+            **self._slurm_topology(cluster, outside),
             "pending": bool(stale),
             "model": model if stale else "",
             "stale": {member.host: True for member in stale if member.selected},
@@ -45,3 +51,10 @@ class ActionModule(Action):
             # `changed` is kept for nodes: Ansible would book this against whichever host came first.
             **({"msg": f"Wrote {', '.join(diff)}"} if diff else {}),
         }
+
+    def _slurm_topology(self, cluster: Cluster, refreshed_outside: Sequence[str]) -> dict[str, Any]:
+        keepers = [member for member in self.members if member.settings["slurm_topology_path"]]
+        if refreshed_outside and (behind := [member.host for member in keepers if not member.selected]):
+            self._display.warning(f"Slurm's topology.conf on {fold(behind)} is outside --limit and stays as it was.")
+        paths = {each.host: each.settings["slurm_topology_path"] for each in keepers if each.selected and each.facts}
+        return {"slurm_topology": {"paths": paths, "lines": slurm_lines(cluster)}} if paths else {}

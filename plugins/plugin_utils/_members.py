@@ -13,7 +13,7 @@ from ..module_utils._node.facts import NodeFacts
 from ._host_ranges import fold
 from ._settings import PREFIX, Settings
 
-CLUSTER_WIDE = ("fabric", "job_users", "mpi", "mpi_root", "output_dir")
+CLUSTER_WIDE = ("fabric", "job_users", "mpi", "mpi_root", "output_dir", "topology_file")
 
 
 @dataclass(frozen=True)

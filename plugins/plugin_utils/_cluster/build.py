@@ -22,6 +22,8 @@ def build_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
             raise Refusal(f"Cannot read the keys and accounts of {member.host}: {member.facts.unread['cluster']}")
     before = {machine.inventory_name: machine for machine in stored.machines} if stored else {}
     machines = [machine for member in members if (machine := machine_of(member, before.get(member.host)))]
+    if not machines:
+        raise Refusal(f"No host could be observed: {fold(member.host for member in members)}.")
     _refuse_duplicates(machines, "name", lambda machine: machine.name.lower())
     _refuse_duplicates(machines, "address", lambda machine: machine.address)
     settings = members[0].settings

@@ -11,11 +11,13 @@ from ...module_utils._files import File, apply, read_text
 from .._machine_lists.exports import exports
 from .._machine_lists.services import with_switch
 from .._settings import Settings, controller_path
+from .._topology import exports as topology
 
 
 def write_results(cluster: Cluster, settings: Settings, output_dir: Path, *, check_mode: bool) -> list[str]:
     """Returns the paths that differed. Their text is left out: OpenPAI's services file holds passwords."""
-    texts = {**list_files(cluster), **exports(cluster, settings["openpai_login"])}
+    existing = {name: read_text(output_dir / name) for name in topology.SLURM_FILES.values()}
+    texts = list_files(cluster) | exports(cluster, settings["openpai_login"]) | topology.exports(cluster, existing)
     files = [File(str(output_dir / name), text) for name, text in texts.items()]
     if settings["openpai_services_file"]:
         services = controller_path(settings["openpai_services_file"])

@@ -12,6 +12,11 @@ argument_specs:
           A fabric dump on the controller, from C(ibnetdiscover), C(sharp_cmd topology) or Slurm. The format is
           recognised from the content.
         type: path
+      azure_rdma_slurm_topology_path:
+        description: >-
+          Per host. The C(topology.conf) on the node in which the cluster's switches are kept up to date, in a marked
+          block. Slurm is not told to read it again.
+        type: path
       azure_rdma_openpai_services_file:
         description: >-
           An existing C(services-configuration.yaml) on the controller, in which C(cluster.common.az-rdma) then follows

@@ -7,3 +7,7 @@
 - name: Bring the nodes into line with it
   ansible.builtin.include_tasks: publish.yml
   when: _cluster_config_plan.pending
+
+- name: Keep Slurm's topology up to date
+  ansible.builtin.include_tasks: slurm_topology.yml
+  when: _cluster_config_plan.slurm_topology is defined
