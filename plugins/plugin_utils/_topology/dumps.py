@@ -149,7 +149,7 @@ def _named(cables: list[_Cable], source: str) -> Dump:
         dump.by_guid.setdefault(other.guid, set()).add(names[switch.guid])
         # A host describes its adapter as "NAME DEVICE". Until it has, the vendor's text stands there.
         words = other.description.lower().split()
-        if 0 < len(words) <= 2 and words[0] != "localhost":
+        if words and words[0] != "localhost" and "mellanox" not in words:
             dump.by_name.setdefault(words[0], set()).add(names[switch.guid])
     return dump
 
