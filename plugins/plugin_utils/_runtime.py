@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -17,7 +16,6 @@ from ._cluster.build import cluster_mpi, required_mpi_root
 from ._host_ranges import fold
 from ._members import Member, mpi_kind
 
-_ACCOUNT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,31}")
 # The verbs libraries are not here: they belong to whoever owns the RDMA stack.
 _INTEL_MPI_LIBRARIES = {
     "libatomic.so.1": {"debian": "libatomic1", "redhat": "libatomic"},
@@ -60,8 +58,6 @@ def user_ids(users: Sequence[str], nodes: Mapping[str, NodeFacts]) -> dict[str, 
     free = (number for number in JOB_IDS if number not in taken)
     ids = {}
     for user in dict.fromkeys(users):
-        if not _ACCOUNT_NAME.fullmatch(user):
-            raise Refusal(f"azure_rdma_job_users holds '{user}', which is not an account name.")
         hosts_by_id: dict[int, list[str]] = {}
         for host, facts in nodes.items():
             if account := facts.cluster.accounts.get(user):

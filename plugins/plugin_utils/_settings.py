@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import json
 import os
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from ..module_utils._errors import Refusal
 
 PREFIX = "azure_rdma_"
 ROLES = Path(__file__).parents[2] / "roles"
+_ACCOUNT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.@-]{0,63}")
 
 # Checked values by name without the prefix; None where a variable is unset and has no default.
 Settings = Mapping[str, Any]
@@ -53,6 +55,9 @@ def _checked(text: str) -> Settings:
     result = ArgumentSpecValidator(spec).validate({name: _structured(name, value) for name, value in given.items()})
     if result.error_messages:
         raise Refusal("; ".join(result.error_messages))
+    users = result.validated_parameters[f"{PREFIX}job_users"]
+    if not users or not all(map(_ACCOUNT_NAME.fullmatch, users)):
+        raise Refusal(f"{PREFIX}job_users must list one or more account names, not {users}.")
     return {name.removeprefix(PREFIX): value for name, value in result.validated_parameters.items()}
 
 
@@ -71,7 +76,7 @@ def _is_ours(name: str) -> bool:
 def _structured(name: str, value: Any) -> Any:
     """`-e name=[1,2]` and INI files give text where YAML gives a list or a mapping."""
     kind = specs()[name].get("type")
-    if kind == "str" and isinstance(value, (list, dict)):
+    if kind in ("str", "path") and isinstance(value, (list, dict)):
         raise Refusal(f"{name} must be text, not {json.dumps(value)}.")
     if kind not in ("list", "dict") or not isinstance(value, str):
         return value

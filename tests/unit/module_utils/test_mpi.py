@@ -1,0 +1,53 @@
+import hashlib
+import zipfile
+from dataclasses import replace
+
+import pytest
+
+from plugins.module_utils import _intel_mpi
+from plugins.module_utils._errors import Refusal
+from plugins.module_utils._intel_mpi import Wheel, install
+from plugins.module_utils._mpi import Mpi, common_mpi, inspect_prefix
+
+
+def synthetic_wheel(folder):
+    with zipfile.ZipFile(folder / "mpi.whl", "w") as archive:
+        for name in ("bin/mpiexec.hydra", "bin/hydra_bstrap_proxy", "bin/IMB-MPI1", "lib/libfabric/libtcp-fi.so"):
+            archive.writestr(f"mpi.data/data/{name}", name)
+        for name in ("libmpi.so", "libmpi.so.12"):
+            archive.writestr(f"mpi.data/data/lib/{name}", "library")
+        archive.writestr("mpi.dist-info/RECORD", "")
+    return Wheel("mpi.whl", hashlib.sha256((folder / "mpi.whl").read_bytes()).hexdigest())
+
+
+def test_what_is_installed_is_what_check_mode_foretold(tmp_path):
+    root = tmp_path / "opt" / f"intel-mpi-{_intel_mpi.VERSION}"
+    install(tmp_path, [synthetic_wheel(tmp_path)], root)
+    found = repr(inspect_prefix(str(root))).replace(str(root), _intel_mpi.ROOT)
+    assert found == repr(_intel_mpi.INSTALLED)
+    assert (root / "lib/libmpi.so").samefile(root / "lib/libmpi.so.12")
+    assert (root / "bin/IMB-MPI1").stat().st_mode & 0o777 == 0o755
+
+
+def test_a_wrong_checksum_installs_nothing(tmp_path):
+    good = synthetic_wheel(tmp_path)
+    with pytest.raises(Refusal, match="SHA-256"):
+        install(tmp_path, [good, replace(good, sha256="0" * 64)], tmp_path / "opt/mpi")
+    assert list((tmp_path / "opt").iterdir()) == []
+
+
+def test_hpcx_is_open_mpi_with_its_ucx_and_imb(tmp_path):
+    for name in ("ompi/bin/mpirun", "ompi/bin/ompi_info", "ompi/tests/imb/IMB-MPI1", "ompi/lib/x", "ucx/lib/x"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    mpi = inspect_prefix(str(tmp_path / "ompi"))
+    assert (mpi.kind, mpi.imb) == ("openmpi", str(tmp_path / "ompi/tests/imb/IMB-MPI1"))
+    assert mpi.library_path == (str(tmp_path / "ompi/lib"), str(tmp_path / "ucx/lib"))
+    assert inspect_prefix(str(tmp_path / "ucx")) is None
+
+
+def test_only_an_mpi_at_one_path_on_every_node_counts():
+    new, old, other = Mpi("intel", "/new", ""), Mpi("intel", "/old", ""), Mpi("openmpi", "/usr", "")
+    assert common_mpi([[other, new, old], [old, other]], "intel") == old
+    assert common_mpi([[new], [old]], "intel") is None
+    assert common_mpi([[new, old], [new, old]], "intel", "/old/") == old

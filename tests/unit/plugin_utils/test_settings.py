@@ -1,0 +1,58 @@
+import pytest
+
+from plugins.module_utils._errors import Refusal
+from plugins.plugin_utils._members import check_agreement
+from plugins.plugin_utils._output import VALIDATION_RESULTS, earlier_result, retire
+from support import member, settings
+
+
+@pytest.mark.parametrize(
+    ("name", "spellings", "meaning"),
+    [
+        ("enabled", [False, "false", "no", "False", "0"], False),
+        ("enabled", [True, "true", "yes", None], True),
+        ("job_users", [["a", "b"], "a,b", "a, b", "[a, b]", '["a","b"]'], ["a", "b"]),
+        ("labels", [{"rack": "a"}, "rack=a", '{"rack": "a"}', "{rack: a}"], {"rack": "a"}),
+        ("mpi_root", ["~/mpi"], "~/mpi"),
+    ],
+)
+def test_a_value_means_the_same_however_it_is_given(name, spellings, meaning):
+    assert [settings(**{name: spelling})[name] for spelling in spellings] == [meaning] * len(spellings)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("fabric", "ib"),
+        ("enabled", "perhaps"),
+        ("labels", "[a]"),
+        ("labels", "{a"),
+        ("output_dir", ["a"]),
+        ("job_users", []),
+        ("job_users", ["../x"]),
+        ("job_users", ["-o"]),
+    ],
+)
+def test_a_wrong_value_names_its_variable(name, value):
+    with pytest.raises(Refusal, match=f"azure_rdma_{name}"):
+        settings(**{name: value})
+
+
+def test_a_misspelt_variable_is_refused_and_a_users_own_is_not():
+    with pytest.raises(Refusal, match="Did you mean azure_rdma_enabled"):
+        settings(enable=False)
+    assert settings(cost_centre=7)["enabled"] is True
+
+
+def test_the_fabric_is_one_for_the_whole_cluster():
+    with pytest.raises(Refusal, match=r"azure_rdma_fabric .* infiniband on n\[1-2\]; tcp on n3"):
+        check_agreement([member("n1"), member("n2"), member("n3", {"fabric": "tcp"})])
+
+
+def test_an_earlier_report_is_put_aside_and_still_serves_as_a_baseline(tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "report.json").write_text("earlier")
+    for _ in range(2):
+        retire(tmp_path, VALIDATION_RESULTS)
+        assert [entry.name for entry in tmp_path.iterdir()] == ["previous"]
+        assert earlier_result(tmp_path / "report.json", tmp_path).read_text() == "earlier"
