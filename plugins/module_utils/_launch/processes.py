@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import glob
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -63,6 +65,14 @@ def end_processes(token: str) -> None:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
         time.sleep(_TICK_SECONDS)
+
+
+def remove_run(token: str) -> None:
+    """End a run's processes on this node and take its folders away."""
+    end_processes(token)
+    for parent in _SCRATCH_PARENTS if token else ():
+        for folder in Path(parent).glob(f"{SCRATCH_PREFIX}{glob.escape(token)}*"):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def never(_: str) -> bool:

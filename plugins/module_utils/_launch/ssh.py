@@ -59,8 +59,7 @@ class Ssh:
         seconds: float = 60,
         give_up: Callable[[str], bool] = never,
     ) -> Reply:
-        done = run_with_deadline(self.command(host, argv), os.environ, seconds, stdin=stdin, give_up=give_up)
-        return Reply(done.stdout, fault_in(done.status, done.stdout, done.stderr))
+        return reply_to(self.command(host, argv), stdin, seconds, give_up)
 
     def close(self) -> None:
         def hang_up(path: str) -> None:
@@ -68,6 +67,11 @@ class Ssh:
             subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
 
         on_each(map(str, self._folder.glob("login-*")), hang_up)
+
+
+def reply_to(argv: Sequence[str], stdin: bytes, seconds: float, give_up: Callable[[str], bool] = never) -> Reply:
+    done = run_with_deadline(argv, os.environ, seconds, stdin=stdin, give_up=give_up)
+    return Reply(done.stdout, fault_in(done.status, done.stdout, done.stderr))
 
 
 def on_each(hosts: Iterable[str], work: Callable[[str], T]) -> dict[str, T]:

@@ -42,7 +42,7 @@ def read_answer(stdout: str) -> dict[str, Any]:
 
 def _arrive(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:
     node = json.loads((folder / NODE_FILE).read_text())
-    if node["boot_id"] != value(BOOT_ID):
+    if node["machine"] != [os.uname().nodename, value(BOOT_ID)]:
         return Fault("name-mismatch", f"Its name leads to another machine, {os.uname().nodename}, or it has rebooted.")
     (folder / SIZES_FILE).write_text("".join(f"{size}\n" for size in node["sizes"]))
     # A launch has one command line for all nodes, whose Pythons may differ.

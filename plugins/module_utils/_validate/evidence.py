@@ -18,9 +18,7 @@ RING_BENCHMARKS = ("Sendrecv", "Allreduce")
 REPORTING = {"intel": {"I_MPI_DEBUG": "2"}, "openmpi": {"OMPI_MCA_pml_base_verbose": "10"}}
 
 _OPEN_MPI_PROVIDER = re.compile(r"select: component (\w+) selected")
-_CHECK_SETTINGS = (
-    "Look for FI_, I_MPI_, UCX_ and OMPI_MCA_ settings in azure_rdma_mpi_env and in login files."
-)
+_CHECK_SETTINGS = "Look for FI_, I_MPI_, UCX_ and OMPI_MCA_ settings in azure_rdma_mpi_env and in login files."
 
 
 def provider_in(output: str) -> str:
@@ -33,7 +31,7 @@ def rank_findings(nodes: Sequence[Node], records: Mapping[int, RankRecord], kind
     findings = []
     for rank, node in enumerate(nodes):
         record = records.get(rank)
-        if record and record.boot_id != node.boot_id:
+        if record and (record.hostname, record.boot_id) != (node.hostname, node.boot_id):
             cause = f"The rank meant for it ran on another machine, {record.hostname}, or it has rebooted."
             step = "Check that each name leads to its own machine, then run again."
             findings.append(Finding("name-mismatch", "error", (node.host,), cause, step))

@@ -59,12 +59,17 @@ def reach(hosts: Sequence[str], surveys: Sequence[Survey]) -> Reach:
         first = next(iter(others[0].faults.values()))
         both = replace(first, cause=f"{_between(others[0], first)} With two nodes the ends cannot be told apart.")
         return Reach((both.finding(*hosts),), {}, ((hosts[0], hosts[1]),))
-    findings = [fault.finding(host) for host, fault in final.faults.items()]
-    left_out = {host: _status(fault) for host, fault in final.faults.items()}
+    unusable = {survey.launcher: survey.faults[survey.launcher] for survey in surveys if not _usable(survey)}
+    faults = unusable | final.faults
+    findings = [fault.finding(host) for host, fault in faults.items()]
+    left_out = {host: _status(fault) for host, fault in faults.items()}
     paths = []
     for survey in others:
-        own = {host: fault for host, fault in survey.faults.items() if host not in final.faults}
-        if survey.launcher in final.faults or not own:
+        own = {host: fault for host, fault in survey.faults.items() if host not in faults}
+        if survey is not surveys[0]:
+            # It was asked only for a second opinion, and trust may well run one way.
+            own = {host: fault for host, fault in own.items() if fault.silent}
+        if survey.launcher in faults or not own:
             continue
         if len(own) > 1 and _mostly_failed(hosts, survey):
             host, fault = next(iter(own.items()))
@@ -94,7 +99,7 @@ def _usable(survey: Survey) -> bool:
 
 def _best(surveys: Sequence[Survey]) -> Survey:
     """The latest among equals, which saves going back."""
-    return min(reversed(surveys), key=lambda survey: (not _usable(survey), len(survey.faults)))
+    return min(reversed(surveys), key=lambda survey: (not _usable(survey), survey.lost, len(survey.faults)))
 
 
 def _mostly_failed(hosts: Sequence[str], survey: Survey) -> bool:
@@ -102,7 +107,7 @@ def _mostly_failed(hosts: Sequence[str], survey: Survey) -> bool:
 
 
 def _islands(hosts: Sequence[str], surveys: Sequence[Survey]) -> tuple[tuple[str, ...], ...]:
-    groups = {frozenset(hosts) - survey.faults.keys() for survey in surveys if _usable(survey)}
+    groups = {frozenset(hosts).difference(survey.faults) for survey in surveys if _usable(survey)}
     if len(groups) < 2 or sum(map(len, groups)) > len(frozenset().union(*groups)):
         return ()
     return tuple(sorted((tuple(natural_sorted(group)) for group in groups), key=lambda island: (-len(island), island)))

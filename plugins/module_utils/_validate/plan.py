@@ -27,12 +27,17 @@ class Node:
     endpoints: tuple[Endpoint, ...]
     # By port name, the position among the node's own ports at which its ranks find that port.
     slots: dict[str, int] = field(default_factory=dict)
+    hostname: str = ""
     boot_id: str = ""
     python: str = "/usr/bin/python3"
     cpu_model: str = ""
     extra: dict[str, str] = field(default_factory=dict)
     # The file name of the mpi4py wheel that fits it.
     wheel: str = ""
+    # Whether we set it up. Only then is it sure to trust its own ssh keys.
+    managed: bool = False
+    # What its configuration gives a login of the job account. None is no limit.
+    memlock_bytes: int | None = None
     # Known to be good, and outside --limit.
     partner: bool = False
 
@@ -43,6 +48,8 @@ class Survey:
 
     launcher: str
     faults: dict[str, Fault] = field(default_factory=dict)
+    # Ansible lost the launcher, so this says nothing about other hosts.
+    lost: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,7 @@ class Plan:
     ready_seconds: float
     all_pairs: bool = False
     image: str = ""
+    slurm: bool = False
     # Those of the launchers that were tried before this one.
     surveys: tuple[Survey, ...] = ()
     # By file name, in base64.

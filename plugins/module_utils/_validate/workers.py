@@ -14,7 +14,7 @@ from .._launch.command import launcher_command
 from .._launch.faults import Fault
 from .._launch.processes import Outcome, end_processes, never, run_with_deadline, scratch_folder
 from .._launch.rank import NODE_FILE
-from .._launch.ssh import Reply, Ssh, on_each, wait_for_hosts
+from .._launch.ssh import Reply, Ssh, on_each, reply_to, wait_for_hosts
 from .._names import natural_sorted
 from .._plain import to_plain
 from .._run.extra import is_public
@@ -30,6 +30,7 @@ _ARRIVE = (
     'umask 077; [ -O "$1" ] && [ ! -L "$1" ] || mkdir "$1" || exit; IFS= read -r line; '
     f'printf %s "$line" >"$1/{NODE_FILE}" && cat >"$1/{APP}" && exec "$2" -IS "$1/{APP}" arrive'
 )
+_NO_TRUST = ("ssh-denied", "host-key-unverified")
 _SHORT_SECONDS = 20
 _NAMES_SHOWN = 5
 
@@ -50,6 +51,8 @@ class Workers:
         self._ssh = Ssh(own_folder)
         self._names = {node.host: node.names[0] for node in plan.nodes}
         self._entered: set[str] = set()
+        # The launcher's own name, if it is reached without a login.
+        self._direct = ""
         tuning = {name: text for name, text in self.nodes[plan.launcher].extra.items() if is_public(name)}
         # Only these can go on a command line.
         self._launcher_variables = applied(mpi_variables(plan.mpi), {"PATH": os.environ["PATH"], **tuning})
@@ -65,8 +68,11 @@ class Workers:
 
             def enter(host: str) -> Reply:
                 node = self.nodes[host]
-                settings = json.dumps({**common, "boot_id": node.boot_id, "extra": node.extra}).encode()
-                return self._enter(node, ["sh", "-c", _ARRIVE, "sh", str(self.folder), node.python], settings, app)
+                own = {"machine": (node.hostname, node.boot_id), "extra": node.extra}
+                settings = json.dumps({**common, **own}).encode()
+                return self._enter(
+                    node, ["sh", "-c", _ARRIVE, "sh", str(self.folder), node.python], settings + b"\n" + app
+                )
 
             return wait_for_hosts(self.nodes, enter, plan.ready_seconds, self._waiting)
 
@@ -108,12 +114,16 @@ class Workers:
     def _programs(self) -> tuple[str, ...]:
         return () if self.plan.image else (self.plan.mpi.imb,)
 
-    def _enter(self, node: Node, argv: Sequence[str], settings: bytes, app: bytes) -> Reply:
+    def _enter(self, node: Node, argv: Sequence[str], stdin: bytes) -> Reply:
         """Under the first of its names that leads to it."""
         replies = []
         for name in node.names:
             self.progress.check()
-            reply = self._ask(name, argv, settings + b"\n" + app, 3 * _SHORT_SECONDS, self._stopped)
+            reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self._stopped)
+            # MPI itself needs no trust from a node to itself, so a cluster set up by hand may have none.
+            if reply.fault and reply.fault.code in _NO_TRUST and node.host == self.plan.launcher and not node.managed:
+                self._direct = name
+                reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self._stopped)
             if not reply.fault or reply.fault.logged_in:
                 self._names[node.host] = name
                 self._entered.add(node.host)
@@ -124,6 +134,8 @@ class Workers:
     def _ask(
         self, name: str, argv: Sequence[str], stdin: bytes, seconds: float, give_up: Callable[[str], bool] = never
     ) -> Reply:
+        if name == self._direct:
+            return reply_to(argv, stdin, seconds, give_up)
         return self._ssh.ask(name, argv, stdin, seconds, give_up)
 
     def _launcher(
@@ -142,7 +154,7 @@ class Workers:
         )
         command.write_files()
         variables = {**self._launcher_variables, **command.environment}
-        if self.plan.launcher not in hosts:
+        if self._direct or self.plan.launcher not in hosts:
             return command.argv, {**os.environ, **variables}
         # The launcher forks its own node's rank, which must have a login's limits and not those of sudo.
         argv = ["env", *(f"{name}={text}" for name, text in variables.items()), *command.argv]

@@ -1,0 +1,25 @@
+"""End validation: print the summary last, and fail unless the verdict is pass."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..module_utils._errors import Refusal
+from ..plugin_utils._action import Action
+from ..plugin_utils._reports.baseline import read_report
+from ..plugin_utils._reports.publish import show
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        run = args["run"]
+        if run.get("no_verdict"):
+            self._display.display(run["msg"])
+            return {"msg": run["msg"]}
+        if "report" in run:
+            show(read_report(Path(run["report"])), Path(run["page"]))
+        if run.get("verdict") != "pass":
+            raise Refusal(run.get("msg", "Validation gave no verdict."))
+        return {"msg": run["msg"]}

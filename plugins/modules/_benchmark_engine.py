@@ -1,0 +1,57 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _benchmark_engine
+short_description: Private. Start a validation run on its launcher, or follow one
+description:
+  - Called by M(hpcops.azure_rdma.mpi_benchmark) until it returns a result.
+author: The hpcops.azure_rdma contributors (@hpcops)
+options:
+  token:
+    description: The run's name.
+    type: str
+    required: true
+  user:
+    description: The job account.
+    type: str
+    required: true
+  lease:
+    description: For how many seconds after this call the run goes on without another.
+    type: float
+    required: true
+  plan:
+    description: The packed plan, in the first call alone.
+    type: str
+  offset:
+    description: How many bytes of progress earlier calls returned.
+    type: int
+    default: 0
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._module import run_module
+from ..module_utils._validate.plan import Plan, unpacked
+from ..module_utils._validate.session import follow, start
+
+SPEC = {
+    "token": {"type": "str", "required": True, "no_log": False},
+    "user": {"type": "str", "required": True},
+    "lease": {"type": "float", "required": True},
+    "plan": {"type": "str", "no_log": True},
+    "offset": {"type": "int", "default": 0},
+}
+
+
+def advance(module: AnsibleModule) -> dict[str, Any]:
+    given = module.params
+    if given["plan"]:
+        start(unpacked(Plan, given["plan"]), given["lease"])
+    return follow(given["token"], given["user"], given["offset"], given["lease"])
+
+
+if __name__ == "__main__":
+    run_module(SPEC, advance)

@@ -1,0 +1,172 @@
+"""Who is validated, who serves as a partner, and who is ruled out by the facts before anything is launched."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ...module_utils._findings import Finding
+from ...module_utils._mpi import Mpi, common_mpi
+from ...module_utils._node.facts import NodeFacts
+from ...module_utils._node.node_readiness import node_findings
+from ...module_utils._node.partitions import partition_findings
+from ...module_utils._node.processes import describe_jobs
+from ...module_utils._validate.measurements import Status
+from .._members import Member, mpi_kind, unreachable_findings
+
+_RUN_RUNTIME = "Run hpcops.azure_rdma.runtime"
+
+
+@dataclass
+class Scope:
+    selected: tuple[str, ...]
+    # The cluster's other hosts, each with the reason.
+    outside: dict[str, str]
+    findings: list[Finding] = field(default_factory=list)
+    left_out: dict[str, Status] = field(default_factory=dict)
+    # Those that can be benchmarked, partners last. Empty if there is nothing to launch.
+    fit: list[Member] = field(default_factory=list)
+    mpi: Mpi | None = None
+
+    def rule_out(self, findings: Sequence[Finding], status: Status = "broken") -> None:
+        self.findings += findings
+        errors = (finding for finding in findings if finding.severity == "error")
+        self.left_out |= {host: status for finding in errors for host in finding.hosts}
+        self.fit = [member for member in self.fit if member.host not in self.left_out]
+
+    def refuse(self, code: str, cause: str, next_step: str) -> Scope:
+        self.findings.append(Finding(code, "error", (), cause, next_step))
+        self.fit = []
+        return self
+
+
+def scope_of(members: Sequence[Member], earlier_healthy: Collection[str] = ()) -> Scope:
+    """`earlier_healthy` stands in for the verdicts on nodes that keep none, as on a cluster that we did not set up."""
+    judged = [member for member in members if member.selected and member.wants_rdma]
+    outside = {member.host: why for member in members if (why := _why_outside(member))}
+    scope = Scope(tuple(member.host for member in judged), outside, fit=judged)
+    if not judged:
+        return _nothing_to_judge(scope, members)
+    scope.rule_out(unreachable_findings(judged), "unreachable")
+    scope.rule_out(_duplicates(scope.fit))
+    scope.mpi = _choose_mpi(scope.fit) if scope.fit else None
+    scope.rule_out([finding for member in scope.fit for finding in _node_findings(member, scope.mpi)])
+    for member in scope.fit:
+        if busy := _busy(member):
+            scope.findings.append(busy)
+            scope.left_out[member.host] = "untested"
+    scope.rule_out([])
+    if scope.fit:
+        _add_partners(scope, members, earlier_healthy)
+        scope.rule_out(partition_findings({member.host: facts_of(member) for member in scope.fit}, _fabric(judged[0])))
+    return _checked(scope)
+
+
+def too_few(hosts: Sequence[str]) -> Finding:
+    cause = f"{hosts[0]} has no other node to be measured with, and one node alone proves nothing about the fabric."
+    step = "Validate two or more nodes. Under --limit, a partner must be idle and have passed before."
+    return Finding("too-few-nodes", "error", (), cause, step)
+
+
+def facts_of(member: Member) -> NodeFacts:
+    assert member.facts
+    return member.facts
+
+
+def _fabric(member: Member) -> str:
+    return str(member.settings["fabric"])
+
+
+def _why_outside(member: Member) -> str:
+    if not member.settings["has_adapter"]:
+        return "it has no adapter"
+    if not member.settings["enabled"]:
+        return "RDMA is switched off for it"
+    return "" if member.selected else "it is outside --limit"
+
+
+def _nothing_to_judge(scope: Scope, members: Sequence[Member]) -> Scope:
+    if off := [member.host for member in members if member.selected and member.settings["has_adapter"]]:
+        scope.selected = tuple(off)
+        scope.outside = {host: why for host, why in scope.outside.items() if host not in scope.selected}
+        cause = "RDMA is switched off: azure_rdma_enabled is false."
+        return scope.refuse("rdma-disabled", cause, "Set azure_rdma_enabled: true and run hpcops.azure_rdma.site.")
+    cause = "Every selected host has azure_rdma_has_adapter: false."
+    return scope.refuse("too-few-nodes", cause, "Select two or more nodes that have an adapter.")
+
+
+def _duplicates(members: Sequence[Member]) -> list[Finding]:
+    first: dict[tuple[str, str], str] = {}
+    findings = []
+    for member in members:
+        other = first.setdefault((facts_of(member).boot_id, facts_of(member).hostname), member.host)
+        if other != member.host:
+            cause = f"It is the same machine as {other}, and shared memory would pass for a fast fabric."
+            step = "List each machine once in the inventory, and check ansible_host."
+            findings.append(Finding("duplicate-host", "error", (member.host,), cause, step))
+    return findings
+
+
+def _choose_mpi(members: Sequence[Member]) -> Mpi | None:
+    """One that all have, else the one that most have, so that the others can be named."""
+    kind, root = mpi_kind(members), members[0].settings["mpi_root"]
+    installed = [facts_of(member).mpis for member in members]
+    favourites = Counter(mpi for node in installed if (mpi := common_mpi([node], kind, root)))
+    return common_mpi(installed, kind, root) or next((mpi for mpi, _ in favourites.most_common(1)), None)
+
+
+def _node_findings(member: Member, mpi: Mpi | None) -> list[Finding]:
+    host, facts, user = member.host, facts_of(member), member.settings["job_users"][0]
+    # The facts know nothing of libraries that the admin's own search path or an image brings.
+    own_libraries = "LD_LIBRARY_PATH" in member.settings["mpi_env"] or member.settings["validate_image"]
+    findings = node_findings(host, facts, _fabric(member), None if own_libraries else mpi)
+    if user not in facts.cluster.accounts and "cluster" not in facts.unread:
+        step = f"{_RUN_RUNTIME}, or name an account that has ssh trust in azure_rdma_job_users."
+        findings.append(Finding("account-missing", "error", (host,), f"There is no account {user}.", step))
+    if not mpi or all(other.root != mpi.root for other in facts.mpis):
+        wanted = mpi.root if mpi else member.settings["mpi_root"]
+        cause = f"There is no {mpi_kind([member])} MPI in {wanted or 'any of the usual places'}."
+        step = f"{_RUN_RUNTIME}, or set azure_rdma_mpi and azure_rdma_mpi_root to an MPI that every node has."
+        findings.append(Finding("mpi-missing", "error", (host,), cause, step))
+    return findings
+
+
+def _busy(member: Member) -> Finding | None:
+    jobs = facts_of(member).jobs
+    if not jobs or member.settings["validate_busy"]:
+        return None
+    step = "Run again when it is idle, or set azure_rdma_validate_busy: true to benchmark beside the job."
+    return Finding("node-busy", "warning", (member.host,), f"It is running a job: {describe_jobs(jobs)}.", step)
+
+
+def _add_partners(scope: Scope, members: Sequence[Member], earlier_healthy: Collection[str]) -> None:
+    others = [member for member in members if not member.selected and member.wants_rdma]
+    machines = {(facts_of(member).boot_id, facts_of(member).hostname) for member in scope.fit}
+    partners = [
+        member
+        for member in others
+        if member.facts
+        and (member.facts.status == "healthy" if member.facts.cluster.digest else member.host in earlier_healthy)
+        and (member.facts.boot_id, member.facts.hostname) not in machines
+        and not _busy(member)
+        and all(finding.severity != "error" for finding in _node_findings(member, scope.mpi))
+    ]
+    if others and not partners:
+        cause = "No idle node outside --limit is known to be good, so nothing shows that these nodes reach the others."
+        scope.findings.append(Finding("no-known-partner", "warning", (), cause, "Validate without --limit."))
+    scope.fit += partners
+
+
+def _checked(scope: Scope) -> Scope:
+    selected: Mapping[str, Member] = {member.host: member for member in scope.fit if member.selected}
+    if selected and len(scope.fit) < 2:
+        scope.findings.append(too_few(list(selected)))
+    if not selected or len(scope.fit) < 2:
+        scope.fit = []
+    elif scope.mpi and not scope.mpi.imb and not scope.fit[0].settings["validate_image"]:
+        cause = f"The MPI in {scope.mpi.root} has no IMB-MPI1."
+        return scope.refuse(
+            "benchmark-missing", cause, f"{_RUN_RUNTIME}; docs/validation.md says where IMB comes from."
+        )
+    return scope

@@ -1,0 +1,8 @@
+---
+- name: Check the settings and observe
+  ansible.builtin.import_role:
+    name: hpcops.azure_rdma.azure_rdma
+    rolespec_validate: false
+
+- name: Validate
+  ansible.builtin.import_tasks: run.yml
