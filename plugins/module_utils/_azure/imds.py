@@ -21,9 +21,7 @@ _RETRIED = (404, 410, 429, 500, 502, 503, 504)
 _MOST_BYTES = 1 << 20
 
 
-def fetch_instance(
-    url: str, *, deadline_seconds: float = DEADLINE_SECONDS, update_seconds: float = UPDATE_SECONDS
-) -> dict[str, Any]:
+def fetch_instance(url: str, *, deadline_seconds: float = DEADLINE_SECONDS) -> dict[str, Any]:
     """The instance document. It holds user data and tags, which may be secret: take only named fields from it."""
     started = time.monotonic()
     deadline = started + deadline_seconds
@@ -39,7 +37,7 @@ def fetch_instance(
             del versions[0]
             continue
         if status == 410:
-            deadline = started + update_seconds
+            deadline = started + UPDATE_SECONDS
         if status not in (*_RETRIED, 200, None) or time.monotonic() + pause >= deadline:
             raise Refusal(
                 {200: "its answer is not an instance document", None: "no answer"}.get(status, f"HTTP {status}")

@@ -69,7 +69,7 @@ def read_azure(imds_url: str, root: Path = ROOT) -> tuple[AzureVm | None, Placem
     vm = AzureVm(
         metadata_error=error,
         unique_id=compute("vmId"),
-        resource_id=compute("resourceId"),
+        resource_id=compute("resourceId") or _lone_vm_id(document),
         location=compute("location"),
         zone=compute("zone"),
         scale_set=compute("vmScaleSetName") or compute("virtualMachineScaleSet", "id").rpartition("/")[2],
@@ -80,6 +80,14 @@ def read_azure(imds_url: str, root: Path = ROOT) -> tuple[AzureVm | None, Placem
         ipoib_addresses=offered_addresses(from_host),
     )
     return vm, Placement(*map(compute, ("vmSize", "placementGroupId", "interconnectGroupId", "interconnectSubgroupId")))
+
+
+def _lone_vm_id(document: Any) -> str:
+    """Some answers lack the resource id. Outside a scale set, its parts give it."""
+    parts = [_text(document, "compute", key) for key in ("subscriptionId", "resourceGroupName", "name")]
+    if not all(parts) or _text(document, "compute", "vmScaleSetName"):
+        return ""
+    return "/subscriptions/{}/resourceGroups/{}/providers/Microsoft.Compute/virtualMachines/{}".format(*parts)
 
 
 def _subnets(document: Any) -> tuple[str, ...]:

@@ -8,7 +8,9 @@ from collections.abc import Iterable
 MASK = "[removed]"
 # Shorter values, such as 1 or true, are settings, and would blank ordinary text.
 _SHORTEST_SECRET = 6
-_NAME = r"(?:passw(?:or)?d|passphrase|pwd|secret|token|credential|(?<!p)(?<!p_)(?<!partition_)(?<!partition )key)"
+# Partition and queue keys are no secrets, and are the first thing that support looks for.
+_KEY = r"(?<!\b[pq])(?<!_p)(?<!\bp_)(?<!partition[ _])key"
+_NAME = rf"(?:passw(?:or)?d|passphrase|pwd|secret|token|credential|{_KEY})"
 _RULES = tuple(
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in (

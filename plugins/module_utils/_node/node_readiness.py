@@ -9,15 +9,18 @@ from .._findings import Finding
 from .._mpi import Mpi
 from .facts import NodeFacts
 from .libraries import PROVIDERS, RDMACM, VERBS
+from .memlock import SCHEDULERS
 from .ports import PciAdapter, Port, fabric_ports
-from .readiness import ASK_AZURE, RUN_DRIVERS, memlock_findings, port_findings
+from .readiness import ASK_AZURE, CHECK_CABLE, RUN_DRIVERS, memlock_findings, port_findings
 
 _CONNECTX3_VF = "0x1004"
 # What a kernel that does not know a link's speed shows for it.
 _SDR_GBPS = 10
 
 
-def node_findings(host: str, facts: NodeFacts, fabric: str, mpi: Mpi | None = None) -> list[Finding]:
+def node_findings(
+    host: str, facts: NodeFacts, fabric: str, mpi: Mpi | None = None, *, scheduled: bool = False
+) -> list[Finding]:
     """All that keeps a node with an adapter from running jobs on the fabric, with `mpi` if one is given."""
     if fabric == "tcp":
         return mpi_library_findings(host, facts, fabric, mpi)
@@ -25,7 +28,7 @@ def node_findings(host: str, facts: NodeFacts, fabric: str, mpi: Mpi | None = No
         return hopeless
     return [
         *link_findings(host, facts, fabric),
-        *limit_findings(host, facts),
+        *limit_findings(host, facts, scheduled=scheduled),
         *library_findings(host, facts, fabric),
         *mpi_library_findings(host, facts, fabric, mpi),
     ]
@@ -71,8 +74,8 @@ def link_findings(host: str, facts: NodeFacts, fabric: str) -> list[Finding]:
     return findings
 
 
-def limit_findings(host: str, facts: NodeFacts) -> list[Finding]:
-    """A daemon's limit is only a warning here: it does not hold for launches over ssh, and needs a restart."""
+def limit_findings(host: str, facts: NodeFacts, *, scheduled: bool = False) -> list[Finding]:
+    """Launches over ssh escape a scheduler's limit, so that is only a warning unless jobs are `scheduled`."""
     findings = []
     for limit in facts.memlock:
         if limit.bytes is not None and 0 < facts.memory_mb <= limit.bytes >> 20:
@@ -81,8 +84,9 @@ def limit_findings(host: str, facts: NodeFacts) -> list[Finding]:
             findings += memlock_findings(host, limit.bytes, limit.where)
         else:
             step = f"Run hpcops.azure_rdma.drivers, then restart {limit.name} while the node is idle."
-            low = memlock_findings(host, limit.bytes, limit.where, step)
-            findings += [replace(finding, code="service-memlock-limited", severity="warning") for finding in low]
+            for low in memlock_findings(host, limit.bytes, limit.where, step):
+                severity = low.severity if scheduled and limit.name in SCHEDULERS else "warning"
+                findings.append(replace(low, code="service-memlock-limited", severity=severity))
     return findings
 
 
@@ -140,4 +144,4 @@ def _rate_finding(host: str, facts: NodeFacts, port: Port, ports: list[Port]) ->
         return Finding("link-degraded", "error", (host,), cause, "Update the kernel or the RDMA stack.", "unknown")
     if facts.azure:
         return Finding("link-degraded", "error", (host,), cause, ASK_AZURE, "azure")
-    return Finding("link-degraded", "error", (host,), cause, "Check the port's cable and switch port.", "unknown")
+    return Finding("link-degraded", "error", (host,), cause, CHECK_CABLE, "unknown")

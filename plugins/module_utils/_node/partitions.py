@@ -2,28 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 
 from .._findings import Finding, Severity
 from .._names import natural_sorted
 from .facts import NodeFacts
 from .ports import MEMBERSHIP_BIT, fabric_ports
 
-_ONE_FABRIC = "Deploy the nodes in one scale set with singlePlacementGroup=true, or select one group with --limit."
+_ONE_FABRIC = "Deploy the nodes in one scale set with singlePlacementGroup=true, or make each group a cluster."
 
 
-def partition_findings(nodes: Mapping[str, NodeFacts], fabric: str) -> list[Finding]:
-    """`nodes` are those that should talk to each other, by host. No finding proves nothing: only traffic does."""
+@dataclass(frozen=True)
+class _Border:
+    name: str
+    # Empty where it is not known which side a node is on.
+    side: Callable[[NodeFacts], str]
+    code: str = "placement-mismatch"
+    severity: Severity = "error"
+
+
+def partition_findings(nodes: Mapping[str, NodeFacts], fabric: str, established: Collection[str] = ()) -> list[Finding]:
+    """`nodes` are those that should talk to each other, by host. No finding proves nothing: only traffic does.
+
+    The side with more of the `established` hosts, such as a sample of those outside --limit, is never the one blamed.
+    """
     if fabric != "infiniband":
         return []
-    findings = _split(nodes, partition_of, "partition-mismatch", "partition")
-    findings = findings or _split(nodes, _interconnect, "placement-mismatch", "interconnect group")
     # An interconnect group is the fabric's reach, and may span placement groups.
     spanned = all(map(_interconnect, nodes.values()))
-    severity: Severity = "warning" if spanned else "error"
-    findings = findings or _split(nodes, _placement, "placement-mismatch", "placement group", severity)
-    findings = findings or _split(nodes, _scale_set, "placement-mismatch", "scale set", "warning")
-    return findings + _limited_members(nodes)
+    borders = (
+        _Border("partition", partition_of, "partition-mismatch"),
+        _Border("interconnect group", _interconnect),
+        _Border("placement group", _placement, severity="warning" if spanned else "error"),
+        _Border("scale set", _scale_set, severity="warning"),
+    )
+    splits = (_split(nodes, border, established) for border in borders)
+    return next(filter(None, splits), []) + _limited_members(nodes)
 
 
 def partition_of(facts: NodeFacts) -> str:
@@ -47,27 +62,27 @@ def _scale_set(facts: NodeFacts) -> str:
     return facts.azure.scale_set.lower() if facts.azure else ""
 
 
-def _split(
-    nodes: Mapping[str, NodeFacts], key: Callable[[NodeFacts], str], code: str, what: str, severity: Severity = "error"
-) -> list[Finding]:
+def _split(nodes: Mapping[str, NodeFacts], border: _Border, established: Collection[str]) -> list[Finding]:
     """One finding for each group but the largest. If several are largest, none is more right than another."""
     groups: dict[str, list[str]] = {}
     for host in natural_sorted(nodes):
-        if name := key(nodes[host]):
+        if name := border.side(nodes[host]):
             groups.setdefault(name, []).append(host)
     if len(groups) < 2:
         return []
-    first, second, *rest = sorted(groups, key=lambda name: -len(groups[name]))
-    largest = len(groups[first])
-    reach = "RDMA does not cross" if severity == "error" else "RDMA may not cross"
+    weight = {name: (sum(host in established for host in hosts), len(hosts)) for name, hosts in groups.items()}
+    ranked = sorted(groups, key=weight.__getitem__, reverse=True)
+    reach = (
+        f"RDMA {'does' if border.severity == 'error' else 'may'} not cross between them, so the largest job that fits "
+        f"has {max(map(len, groups.values()))} of these {len(nodes)} nodes."
+    )
     findings = []
-    for name in (first, second, *rest)[0 if len(groups[second]) == largest else 1 :]:
-        other = second if name == first else first
+    for name in ranked if weight[ranked[0]] == weight[ranked[1]] else ranked[1:]:
+        other = ranked[1] if name == ranked[0] else ranked[0]
         cause = (
-            f"In {what} {name}, while {groups[other][0]} is in {other}. {reach} between the {len(groups)} {what}s, "
-            f"and the largest holds {largest} of {len(nodes)} nodes: that is the largest job that is sure to fit."
+            f"In {border.name} {name}, while {groups[other][0]} is in {other}. There are {len(groups)} {border.name}s."
         )
-        findings.append(Finding(code, severity, tuple(groups[name]), cause, _ONE_FABRIC))
+        findings.append(Finding(border.code, border.severity, tuple(groups[name]), f"{cause} {reach}", _ONE_FABRIC))
     return findings
 
 

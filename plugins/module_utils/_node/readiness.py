@@ -13,8 +13,9 @@ from .ports import Port, fabric_ports
 RUN_DRIVERS = "Run hpcops.azure_rdma.drivers."
 ASK_AZURE = "Run hpcops.azure_rdma.support_bundle, then redeploy the VM or send the drafted report to Azure."
 OPEN_TICKET = "Run hpcops.azure_rdma.support_bundle, then redeploy the VM or open a support ticket with the bundle."
+CHECK_CABLE = "Check the port's cable and switch port."
 # Below this, programs fail while they start. Above it, only those that register much memory do.
-ENOUGH_TO_START_BYTES = 1 << 30
+_ENOUGH_TO_START_BYTES = 1 << 30
 
 
 def port_findings(host: str, ports: Sequence[Port], fabric: str, *, on_azure: bool = False) -> list[Finding]:
@@ -33,7 +34,7 @@ def memlock_findings(host: str, memlock_bytes: int | None, where: str, step: str
     """`where` says whose limit it is, such as "logins of rdmajob"."""
     if memlock_bytes is None:
         return []
-    severity: Severity = "error" if memlock_bytes < ENOUGH_TO_START_BYTES else "warning"
+    severity: Severity = "error" if memlock_bytes < _ENOUGH_TO_START_BYTES else "warning"
     cause = f"Locked memory is limited to {memlock_bytes // 1024} KiB for {where}."
     step = step or "Run hpcops.azure_rdma.drivers and log in again."
     return [Finding("memlock-limited", severity, (host,), cause, step)]
@@ -53,7 +54,7 @@ def _port_finding(host: str, port: Port, on_azure: bool) -> Finding | None:
         step = "Check that the fabric's subnet manager is running."
     else:
         code, cause = "port-down", f"Port {port.name} is {port.state} (physical state {port.physical_state})."
-        step = "Check the port's cable and switch port."
+        step = CHECK_CABLE
     if on_azure:
         return Finding(code, "error", (host,), cause, OPEN_TICKET if port.active else ASK_AZURE, "azure")
     return Finding(code, "error", (host,), cause, step, "unknown")

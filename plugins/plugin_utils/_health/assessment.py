@@ -1,0 +1,94 @@
+"""From the observed members to the health report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+
+from ...module_utils._errors import Refusal
+from ...module_utils._findings import Finding, has_error
+from ...module_utils._mpi import common_mpi
+from ...module_utils._node.facts import NodeFacts
+from ...module_utils._node.partitions import partition_findings
+from .._members import Member, mpi_kind, unreachable_findings
+from .._output import earlier_result
+from .._reports.baseline import read_report
+from .._reports.report import Report, build_report
+from .._settings import controller_path
+from .ipoib import ipoib_findings
+from .node_checks import head_node_findings, observation_findings, rdma_node_findings
+from .records import Record, baseline_findings, differences, record_of
+from .traits import drift_findings, peer_findings
+
+# Without these a node has not really been checked.
+_ESSENTIAL_PARTS = {"stack", "inspection"}
+
+
+def health_report(members: Sequence[Member], output_dir: Path, today: date) -> Report:
+    """Members outside --limit are not judged, but those that have facts are what the others are compared with."""
+    settings = members[0].settings
+    fabric = settings["fabric"]
+    judged = [member for member in members if member.selected and member.settings["enabled"]]
+    compared = {member.host: member.facts for member in members if member.facts and member.wants_rdma}
+    nodes = {member.host: compared[member.host] for member in judged if member.host in compared}
+    records = {host: record_of(facts, fabric) for host, facts in compared.items()}
+
+    findings = unreachable_findings(judged) + _switched_off(members)
+    entries: dict[str, Record] = {member.host: dict(records.get(member.host, {})) for member in judged}
+    kind = mpi_kind(members)
+    for member in judged:
+        if member.facts:
+            own = _own_findings(member, member.facts, kind, today)
+            if member.facts.unread.keys() & _ESSENTIAL_PARTS and not has_error(own):
+                entries[member.host]["status"] = "untested"
+            findings += own
+    findings += _about(nodes, partition_findings(compared, fabric, established=compared.keys() - nodes.keys()))
+    findings += _about(nodes, [*peer_findings(compared, fabric), *drift_findings(compared, records, fabric)])
+
+    settled = bool(nodes)
+    if baseline := next((member.settings["baseline"] for member in judged if member.settings["baseline"]), None):
+        try:
+            findings += _since(earlier_result(controller_path(baseline), output_dir), members, nodes, records)
+        except Refusal as refusal:
+            settled = False
+            step = "Name a health.json from an earlier run, or unset the variable."
+            findings.append(Finding("baseline-unusable", "warning", (), str(refusal), step))
+    if not any(member.wants_rdma for member in judged):
+        step = "Select a host for which azure_rdma_enabled and azure_rdma_has_adapter are true."
+        findings.append(Finding("nothing-to-check", "warning", (), "No selected host is an RDMA node.", step))
+    return build_report("health", entries, findings, settled=settled, fabric=fabric, differences=differences(records))
+
+
+def _own_findings(member: Member, facts: NodeFacts, mpi_name: str, today: date) -> list[Finding]:
+    fabric = member.settings["fabric"]
+    findings = observation_findings(member.host, facts)
+    if not member.wants_rdma:
+        return findings + head_node_findings(member.host, facts, fabric)
+    if fabric == "infiniband" and member.settings.get("ipoib", True):
+        findings += ipoib_findings(member.host, facts)
+    mpi = common_mpi([facts.mpis], mpi_name, member.settings["mpi_root"])
+    return findings + rdma_node_findings(member.host, facts, fabric, mpi, today)
+
+
+def _switched_off(members: Sequence[Member]) -> list[Finding]:
+    hosts = tuple(member.host for member in members if member.selected and not member.settings["enabled"])
+    cause, step = "Not checked, because azure_rdma_enabled is false.", "Add -e azure_rdma_enabled=true to check them."
+    return [Finding("not-checked", "info", hosts, cause, step)] if hosts else []
+
+
+def _about(nodes: Mapping[str, NodeFacts], findings: Iterable[Finding]) -> list[Finding]:
+    narrowed = (replace(one, hosts=tuple(host for host in one.hosts if host in nodes)) for one in findings)
+    return [finding for finding in narrowed if finding.hosts]
+
+
+def _since(
+    path: Path, members: Sequence[Member], nodes: Mapping[str, NodeFacts], records: Mapping[str, Record]
+) -> list[Finding]:
+    saved = read_report(path)
+    if saved.get("kind") != "health":
+        # validate reads the same variable, so an inventory may well name its report.
+        cause = f"{path} is not a health report, so no node was compared with it."
+        return [Finding("baseline-unusable", "info", (), cause, "Name a health.json with -e azure_rdma_baseline.")]
+    return baseline_findings(saved["hosts"], nodes, records, {member.host for member in members})

@@ -1,0 +1,174 @@
+"""The support bundle: which nodes it covers, and the archive."""
+
+from __future__ import annotations
+
+import io
+import json
+import tarfile
+import time
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ...module_utils._cluster.state import ClusterState
+from ...module_utils._errors import Refusal
+from ...module_utils._health.logs import tail
+from ...module_utils._health.redaction import redact
+from ...module_utils._names import natural_sorted
+from ...module_utils._node.facts import NodeFacts
+from ...module_utils._plain import to_plain
+from ...module_utils._run.extra import is_public
+from .._host_ranges import fold
+from .._members import Member
+from .._reports.baseline import read_report
+from .._reports.report import FAILED, Report
+from .._reports.terminal import summary
+from .guest_health import API_VERSION, UNKNOWN, drafts
+
+# Evidence passes through the controller's memory. Facts and drafts are kept for every affected node.
+MAX_EVIDENCE_HOSTS = 64
+_MAX_LAUNCH_LOGS = 32
+_MAX_LOG_BYTES = 1 << 20
+_HOW_TO_SEND = f"""\
+Nothing has been sent. Sending a draft takes its node out of service, and the subscription must be
+enrolled in Guest Health Reporting. Replace any "{UNKNOWN}", then for each draft:
+
+  az rest --method PUT --body @DRAFT.json --url \\
+    "https://management.azure.com/subscriptions/SUBSCRIPTION/providers/Microsoft.Impact/workloadImpacts/$(uuidgen)?api-version={API_VERSION}"
+"""
+
+
+@dataclass(frozen=True)
+class Case:
+    members: Sequence[Member]
+    health: Report
+    # The last validation, where the output folder has one.
+    validation: Report | None = None
+
+    def findings(self) -> dict[str, list[Mapping[str, Any]]]:
+        """By host. Those of validation hold only for the VM that it failed, and not for a successor of that name."""
+        failed = {member.host for member in self.members if member.facts and member.facts.status in FAILED}
+        about: dict[str, list[Mapping[str, Any]]] = {}
+        for report in filter(None, (self.health, self.validation)):
+            for finding in report["findings"]:
+                for host in finding["hosts"]:
+                    if report is self.health or host in failed:
+                        about.setdefault(host, []).append(finding)
+        return about
+
+    def affected(self) -> list[Member]:
+        """Worst first. Hosts that were picked with --limit all count, as do all hosts when nothing is wrong."""
+        about = self.findings()
+        blamed = _blamed(self.validation) if self.validation else set()
+
+        def rank(member: Member) -> int:
+            kinds = {(finding["severity"], finding["owner"] == "azure") for finding in about.get(member.host, ())}
+            reasons = (("error", True) in kinds, ("error", False) in kinds or member.host in blamed)
+            return (*reasons, any(severity == "warning" for severity, _ in kinds), True).index(True)
+
+        selected = sorted((member for member in self.members if member.selected), key=rank)
+        faulty = [member for member in selected if rank(member) < 3]
+        return faulty if faulty and len(selected) == len(self.members) else selected
+
+
+def last_validation(output_dir: Path) -> Report | None:
+    """With only what a bundle reads from it checked. A damaged one must not cost the nodes' own evidence."""
+    try:
+        report = read_report(output_dir / "report.json")
+        _blamed(report)
+        texts = [finding[key] for finding in report["findings"] for key in ("code", "severity", "owner", "cause")]
+        texts += [host for item in (*report["findings"], *report["launches"]) for host in item["hosts"]]
+        texts += [launch[key] for launch in report["launches"] for key in ("log", "ending")]
+        return report if all(isinstance(text, str) for text in texts) else None
+    except (Refusal, KeyError, TypeError):
+        return None
+
+
+def contents(case: Case, evidence: Mapping[str, Mapping[str, str]], output_dir: Path) -> dict[str, str]:
+    """The text of each file, by its path in the archive. `evidence` is what `_rdma_evidence` returned, by host."""
+    secrets = _secrets(case.members)
+    affected, about = case.affected(), case.findings()
+    data: dict[str, object] = {"health.json": case.health}
+    texts: dict[str, str] = {}
+    for member in affected:
+        folder = f"nodes/{_file_name(member.host)}"
+        texts |= {f"{folder}/{_file_name(name)}": text for name, text in evidence.get(member.host, {}).items()}
+        if member.facts:
+            data[f"{folder}/facts.json"] = _shareable(member.facts)
+            for category, body in drafts(member.facts, about.get(member.host, ()), case.health["created"]).items():
+                data[f"guest-health-reports/{_file_name(member.host)}-{category}.json"] = body
+    if case.validation:
+        data["validation/report.json"] = case.validation
+        texts |= dict(_launch_logs(case.validation, {member.host for member in affected}, output_dir))
+    texts["README.txt"] = _readme(case, affected, evidence, data)
+    return {
+        **{name: redact(text, secrets) for name, text in texts.items()},
+        **{name: json.dumps(_redacted(to_plain(item), secrets), indent=1) + "\n" for name, item in data.items()},
+    }
+
+
+def archive(files: Mapping[str, str], folder: str) -> bytes:
+    stream = io.BytesIO()
+    with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=6) as tar:
+        for name in sorted(files):
+            content = files[name].encode(errors="replace")
+            entry = tarfile.TarInfo(f"{folder}/{name}")
+            entry.size, entry.mtime = len(content), int(time.time())
+            tar.addfile(entry, io.BytesIO(content))
+    return stream.getvalue()
+
+
+def _blamed(validation: Report) -> set[str]:
+    culprits = validation["culprits"]
+    return {*culprits["hosts"], *(host for pair in culprits["pairs"] for host in pair)}
+
+
+def _file_name(text: str) -> str:
+    return quote(text, safe="") if text.strip(".") else text.replace(".", "%2E")
+
+
+def _secrets(members: Sequence[Member]) -> set[str]:
+    """The values of azure_rdma_mpi_env that are not tuning, each line for itself since logs are cut by lines."""
+    given = (item for member in members for item in member.settings["mpi_env"].items())
+    return {line.strip() for name, secret in given if not is_public(name) for line in str(secret).splitlines()}
+
+
+def _shareable(facts: NodeFacts) -> NodeFacts:
+    """Accounts, their keys and who runs what are no business of Azure's."""
+    return replace(facts, cluster=ClusterState(), jobs=tuple(replace(job, user="") for job in facts.jobs))
+
+
+def _redacted(data: Any, secrets: Collection[str]) -> Any:
+    if isinstance(data, dict):
+        return {key: _redacted(item, secrets) for key, item in data.items()}
+    if isinstance(data, list):
+        return [_redacted(item, secrets) for item in data]
+    return redact(data, secrets) if isinstance(data, str) else data
+
+
+def _launch_logs(validation: Report, hosts: set[str], output_dir: Path) -> Iterator[tuple[str, str]]:
+    launches = [launch for launch in validation["launches"] if hosts.intersection(launch["hosts"])]
+    for launch in sorted(launches, key=lambda launch: launch["ending"] == "finished")[:_MAX_LAUNCH_LOGS]:
+        name = Path(launch["log"]).name
+        if text := tail(output_dir / "logs" / name, _MAX_LOG_BYTES):
+            yield f"validation/logs/{_file_name(name)}", text
+
+
+def _readme(case: Case, affected: Sequence[Member], evidence: Collection[str], files: Collection[str]) -> str:
+    parts = [f"RDMA support bundle, collected {case.health['created']} (all times are UTC unless they say otherwise)"]
+    parts.append(summary(case.health))
+    if case.validation:
+        parts.append(f"Last validation: {case.validation.get('verdict')}, at {case.validation.get('created')}")
+    parts += [
+        f"{member.host}\n  Size: {facts.size}\n  Resource: {facts.azure.resource_id}\n"
+        f"  VM id: {facts.azure.unique_id or facts.vm_id}\n  Physical host: {facts.azure.physical_host}"
+        for member in affected
+        if (facts := member.facts) and facts.azure
+    ]
+    if without := [member.host for member in affected if member.host not in evidence]:
+        parts.append(f"No logs from {fold(without)}: unreachable, or past the first {MAX_EVIDENCE_HOSTS} nodes.")
+    if drafted := natural_sorted(name for name in files if name.startswith("guest-health-reports/")):
+        parts += ["Drafted Guest Health Reports:\n  " + "\n  ".join(drafted), _HOW_TO_SEND]
+    return "\n\n".join(parts) + "\n"

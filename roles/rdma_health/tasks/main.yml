@@ -1,0 +1,16 @@
+---
+- name: Observe
+  ansible.builtin.import_tasks: observe.yml
+
+- name: Observe a few hosts outside the limit, to compare with
+  ansible.builtin.import_role:
+    name: hpcops.azure_rdma.azure_rdma
+    tasks_from: witnesses
+    rolespec_validate: false
+  vars:
+    _azure_rdma_candidates: "{{ _azure_rdma_run.outside[:8] }}"
+    _azure_rdma_enough: 4
+
+- name: Judge and report
+  hpcops.azure_rdma._health:
+  run_once: true
