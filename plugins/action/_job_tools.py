@@ -32,4 +32,7 @@ class ActionModule(Action):
             public_extra={name: text for name, text in extra.items() if name not in private},
         )
         options = {"setup": to_plain(setup), **({"private_extra": json.dumps(private)} if private else {})}
-        return dict(self._execute_module("hpcops.azure_rdma._job_tools", options, task_vars=self.variables))
+        result = dict(self._execute_module("hpcops.azure_rdma._job_tools", options, task_vars=self.variables))
+        for text in result.get("due", ()):
+            self._display.warning(f"{self.variables['inventory_hostname']}: {text}")
+        return result

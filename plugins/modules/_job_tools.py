@@ -41,7 +41,8 @@ from ..module_utils._module import run_module
 from ..module_utils._node.ports import read_ports
 from ..module_utils._paths import CLUSTER_JSON
 from ..module_utils._plain import from_plain
-from ..module_utils._run.install import Setup, apply_private, environment_files, node_variables
+from ..module_utils._run.install import Setup, apply_private, environment_files, node_variables, program_file
+from ..module_utils._run.slurm_node import lift_slurmd_memlock, slurm_files
 
 SPEC = {
     "setup": {"type": "dict", "required": True},
@@ -59,8 +60,11 @@ def install(module: AnsibleModule) -> dict[str, Any]:
     cpu_models = [machine.cpu.model for machine in machines if machine.has_adapter]
     variables = node_variables(setup, read_ports(counters=False), cpu_models)
     diff = apply_private(private, setup.job_users, check_mode=module.check_mode)
-    diff += apply(environment_files(setup, variables, has_private=bool(private)), check_mode=module.check_mode)
-    return {"diff": diff}
+    files = [*environment_files(setup, variables, has_private=bool(private)), program_file(), *slurm_files()]
+    diff += apply(files, check_mode=module.check_mode)
+    uses_rdma = setup.enabled and setup.has_adapter and setup.fabric != "tcp"
+    lifted, due = lift_slurmd_memlock(check_mode=module.check_mode) if uses_rdma else ([], [])
+    return {"diff": diff + lifted, "due": due}
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import json
 import os
 import pwd
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,12 +22,16 @@ from .._environment import (
     size_variables,
 )
 from .._files import File, apply, make_folder
+from .._launch import bundle
 from .._mpi import Mpi
 from .._node.ports import Port, fabric_ports
 from .._node.sysfs import children
 from .._paths import CONFIG_DIR, ENV_FILE
 from . import shell_files
+from .cli import main
 from .extra import PRIVATE_DIR, PUBLIC_JSON
+from .job import PROGRAM
+from .slurm_node import has_slurm
 
 LOGIN_HOOK = "/etc/profile.d/azure-rdma.sh"
 OWN_MODULE_DIR = f"{CONFIG_DIR}/modulefiles"
@@ -56,7 +61,7 @@ def node_variables(setup: Setup, ports: Sequence[Port], cpu_models: Sequence[str
         *nccl_variables(fabric, own),
         *size_variables(setup.size),
     ]
-    if setup.mpi.kind == "intel" and shutil.which("srun"):
+    if setup.mpi.kind == "intel" and has_slurm():
         ours.append(Variable("SLURM_MPI_TYPE", "pmi2", "under plain srun each rank would run alone"))
     extra = [Variable(name, text, "from azure_rdma_mpi_env") for name, text in setup.public_extra.items()]
     return [item for item in ours if item.name in SEARCH_PATHS or item.name not in setup.public_extra] + extra
@@ -79,6 +84,14 @@ def environment_files(setup: Setup, variables: Sequence[Variable], *, has_privat
         File(LOGIN_HOOK, shell_files.login_hook(setup.job_users) if setup.enabled else None),
         *(File(f"{folder}/azure-rdma", shell_files.modulefile(portable)) for folder in module_dirs),
     ]
+
+
+def program_file() -> File:
+    """Built here, so that its bytecode fits this node's Python and the controller has nothing to do for each host."""
+    # A virtual environment may be closed to job accounts. Its base is all that is needed.
+    python = sys.executable if sys.prefix == sys.base_prefix else os.path.realpath(sys.executable)
+    entry = f"{main.__module__.rpartition('module_utils.')[2]}:{main.__name__}"
+    return File(PROGRAM, bundle.build(entry, shebang=f"{python} -ISXutf8"), 0o755)
 
 
 def apply_private(

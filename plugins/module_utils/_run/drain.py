@@ -1,0 +1,78 @@
+"""Slurm's health check: drain this node with the reason, and give it back once that reason has gone."""
+
+from __future__ import annotations
+
+import os
+import re
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+
+from .._cluster.model import Cluster, Machine, loads
+from .._cluster.status import read_statuses
+from .._errors import Refusal
+from .._files import read_text
+from .._findings import Finding
+from .._node.ports import Port, fabric_ports, read_ports
+from .._node.readiness import ASK_AZURE, memlock_findings
+from .._paths import CLUSTER_JSON
+from .checks import SLURM_MEMLOCK_STEP, adapter_findings
+from .crew import this_machine
+from .limits import lift_memlock
+from .slurm import slurm
+
+REASON_PREFIX = "azure-rdma: "
+
+_FAILED = ("broken", "slow")
+
+
+def check_and_drain() -> int:
+    """slurmd runs this as root, with its own limits, which job steps inherit."""
+    try:
+        cluster = loads(read_text(CLUSTER_JSON), CLUSTER_JSON)
+        name = this_machine(cluster.machines)
+        machine = next((machine for machine in cluster.machines if machine.name == name), None)
+        if not machine:
+            raise Refusal(f"This node is not in {CLUSTER_JSON}. Run hpcops.azure_rdma.site.")
+        faults = node_faults(cluster, machine, read_ports(counters=False), read_statuses(), lift_memlock())
+        node = os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
+        if change := state_change(slurm("scontrol", "show", "node", node), faults):
+            slurm("scontrol", "update", f"NodeName={node}", *change)
+    except Refusal as refusal:
+        print(f"rdma-run: {refusal}", file=sys.stderr)
+        return 2
+    for fault in faults:
+        print(f"{fault.code}: {fault.cause} {fault.next_step}")
+    return int(bool(faults))
+
+
+def node_faults(
+    cluster: Cluster, machine: Machine, ports: Sequence[Port], statuses: Mapping[str, str], memlock: int | None
+) -> list[Finding]:
+    if not (machine.rdma and machine.has_adapter):
+        return []
+    host, fabric = machine.name, cluster.fabric
+    findings = []
+    if fabric != "tcp":
+        findings += adapter_findings(host, ports, fabric)
+        present, listed = len(fabric_ports(ports, fabric)), len(fabric_ports(machine.ports, fabric))
+        if 0 < present < listed:
+            cause = f"It shows {present} of its {listed} {fabric} ports."
+            findings.append(Finding("adapter-missing", "error", (host,), cause, ASK_AZURE))
+        findings += memlock_findings(host, memlock, "Slurm job steps", SLURM_MEMLOCK_STEP)
+    if (status := statuses.get(machine.vm_id)) in _FAILED:
+        step = "Repair it as the report says, then run hpcops.azure_rdma.validate."
+        findings.append(Finding("validation-failed", "error", (host,), f"Validation found it {status}.", step))
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def state_change(shown: str, faults: Sequence[Finding]) -> list[str]:
+    """The arguments for `scontrol update`, given `scontrol show node`. Someone else's reason is never touched."""
+    found = re.search(r"^\s*Reason=(.*?)(?: \[[^\[\]]*\])?$", shown, re.MULTILINE)
+    present = found[1] if found else ""
+    if present and not present.startswith(REASON_PREFIX):
+        return []
+    if not faults:
+        return ["State=UNDRAIN"] if present else []
+    reason = f"{REASON_PREFIX}{faults[0].code}: {faults[0].cause}"
+    return [] if reason == present else ["State=DRAIN", f"Reason={reason}"]

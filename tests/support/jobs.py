@@ -1,0 +1,51 @@
+"""What the lab tests of rdma-run share."""
+
+import json
+import shlex
+
+USER = "rdmajob"
+AWKWARD = (
+    "two  words",
+    'it\'s "quoted"',
+    "$(touch /tmp/expanded)",
+    "{{ 6 * 7 }}",
+    "line\nbreak",
+    "",
+    "--",
+    ":",
+    "é\\*",
+)
+PINGPONG = ("IMB-MPI1", "PingPong", "-msglog", "16:16", "-iter", "20")
+_SHOW = (
+    "import json, os, socket, sys; "
+    "seen = {'host': socket.gethostname(), 'arguments': sys.argv[2:], 'folder': os.getcwd()}; "
+    "os.write(1, json.dumps(seen | {name: os.environ.get(name) for name in sys.argv[1].split()}).encode() + b'\\n')"
+)
+
+
+def show(*names):
+    """A command whose ranks each print their host, further arguments and these variables. `seen` reads that."""
+    return ("python3", "-c", _SHOW, " ".join(("RANK", *names)))
+
+
+def seen(done):
+    assert done.returncode == 0, done.stderr
+    return sorted(map(json.loads, done.stdout.splitlines()), key=lambda rank: int(rank["RANK"]))
+
+
+def rdma_run(lab, options, command, *, on="n01", before="", timeout=90):
+    """`before` is shell text that goes in front, such as a variable or salloc."""
+    line = f"{before} rdma-run {options} -- {shlex.join(command)}"
+    return lab.sh(on, line, user=USER, check=False, timeout=timeout)
+
+
+def leftovers(lab):
+    """The processes and scratch folders of jobs, on any host."""
+    look = "grep -ls AZURE_RDMA_TOKEN= /proc/[0-9]*/environ; pgrep -af 'rdma-run -[-]as'; ls -d /tmp/azure-rdma-*"
+    return {host: found for host in lab.hosts if (found := lab.sh(host, look, user=USER, check=False).stdout)}
+
+
+def deploy(lab, playbook="runtime", *arguments, **options):
+    result = lab.playbook(playbook, *arguments, **options)
+    assert result.returncode == 0, result.output
+    return result
