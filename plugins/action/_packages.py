@@ -26,7 +26,10 @@ class ActionModule(Action):
         # The real modules fail in check mode on a fresh host, which has neither package lists nor python3-apt.
         if self._task.check_mode:
             return {"changed": True, **shown}
-        return {"changed": install(self._builtin, system.family, names, may_remove=args["may_remove"]), **shown}
+        try:
+            return {"changed": install(self._builtin, system.family, names, may_remove=args["may_remove"]), **shown}
+        except Refusal as refusal:
+            return {"failed": True, "msg": str(refusal), "names": names}
 
     def _builtin(self, name: str, options: dict[str, Any]) -> Mapping[str, Any]:
         return dict(self._execute_module(f"ansible.builtin.{name}", options, task_vars=self.variables))

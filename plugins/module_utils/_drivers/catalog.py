@@ -58,10 +58,13 @@ def inbox_packages(family: str, fabric: str) -> tuple[str, ...]:
     return _VERBS[family] + (() if fabric == "soft_roce" else _FOR_ADAPTERS[family])
 
 
-def install_advice(os: OperatingSystem) -> str:
+def install_advice(os: OperatingSystem, fabric: str) -> str:
     """For a system on which nothing is installed for the admin."""
-    general = "Install the distribution's rdma-core, libibverbs with its providers, librdmacm and UCX"
-    return f"Run `{_ADVICE[os.id]}`" if os.id in _ADVICE else general
+    if os.id in _ADVICE:
+        return f"Run `{_ADVICE[os.id]}`"
+    if os.family:
+        return f"Install {' '.join(inbox_packages(os.family, fabric))}"
+    return "Install the distribution's rdma-core, libibverbs with its providers, librdmacm and UCX"
 
 
 def module_packages(os: OperatingSystem, release: str) -> tuple[str, ...]:

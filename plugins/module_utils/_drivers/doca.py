@@ -10,6 +10,7 @@ from pathlib import Path
 from .._errors import Refusal
 from .._files import HEADER, File
 from .._node.kernels import read_kernel
+from .._node.stack import read_stack
 from .._node.sysfs import ROOT
 from . import paths, programs
 from .catalog import System
@@ -71,6 +72,12 @@ def repository_files(source: Repository) -> list[File]:
         f"[azure-rdma-doca]\nname=NVIDIA DOCA\nbaseurl={source.url}\ngpgcheck=1\ngpgkey=file://{paths.DOCA_DNF_KEY}\n"
     )
     return [File(paths.DOCA_DNF_KEY, key), File(paths.DOCA_DNF_SOURCE, HEADER + entry)]
+
+
+def withdrawn_files(root: Path = ROOT) -> list[File]:
+    """A repository from which nothing was installed must not stay: it could fail or hijack every later update."""
+    unused = (*paths.DOCA_SOURCES, paths.DOCA_APT_KEY, paths.DOCA_DNF_KEY) if not read_stack(root).vendor else ()
+    return [File(path, None) for path in unused]
 
 
 def build_modules(releases: Sequence[str], root: Path = ROOT) -> bool:

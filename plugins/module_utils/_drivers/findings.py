@@ -87,9 +87,14 @@ def _loading(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
         cause = f"The kernel takes only signed modules, and those of {OWNERS[stack.vendor]} have not loaded."
         yield Finding("secure-boot-unsigned", "error", (host,), cause, SECURE_BOOT_CHOICES)
     yield from blocked_findings(host, facts, fabric)
-    if stack.running.modules is not None and (missing := absent_modules(facts, fabric)):
-        cause = f"The running kernel, {stack.running.release}, lacks {', '.join(missing)}."
-        yield Finding("kernel-modules-missing", "error", (host,), cause, modules_step(facts, stack.running))
+    if stack.running.modules is not None and absent_modules(facts, fabric):
+        yield missing_modules_finding(host, facts, fabric)
+
+
+def missing_modules_finding(host: str, facts: NodeFacts, fabric: str) -> Finding:
+    running = facts.stack.running
+    cause = f"The running kernel, {running.release}, lacks {', '.join(absent_modules(facts, fabric))}."
+    return Finding("kernel-modules-missing", "error", (host,), cause, modules_step(facts, running))
 
 
 def blocked_findings(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:

@@ -58,7 +58,7 @@ def read_kernel(root: Path, release: str) -> Kernel:
     modules = {}
     for found in _MODULE_FILE.finditer(index):
         if found.group().endswith(":"):
-            path = index[index.rfind("\n", 0, found.start()) + 1 : found.start()]
+            path = index[index.rfind("\n", 0, found.start()) + 1 : found.end()]
             modules[found.group(1).replace("-", "_")] = "inbox" if path.startswith("kernel/") else "vendor"
     modules.update(dict.fromkeys(_MODULE_FILE.findall(value(folder / "modules.builtin")), "builtin"))
     return Kernel(release, modules, (folder / "build/Makefile").exists())

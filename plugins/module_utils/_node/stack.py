@@ -73,7 +73,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
     library = packages.get("libibverbs1") or packages.get("libibverbs", "")
     ofed = re.search(r"(MLNX_OFED_LINUX|OFED-internal)-(\d[\d.-]*\d)", value(root / "usr/bin/ofed_info"))
     doca = next((version for name, version in sorted(packages.items()) if name.startswith("doca-")), "")
-    is_doca = doca or (ofed.group(1) == "OFED-internal" if ofed else files.keys() & paths.DOCA_SOURCES)
+    is_doca = doca or files.keys() & paths.DOCA_SOURCES or (ofed and ofed.group(1) == "OFED-internal")
     flavour = "doca" if is_doca else "mlnx_ofed"
 
     def side(*, vendor: object, present: object) -> str:

@@ -1,0 +1,51 @@
+"""Judge a batch, and end the rollout with a report unless each of its nodes is healthy."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._errors import Refusal
+from ..module_utils._findings import Finding, has_error
+from ..module_utils._plain import from_plain
+from ..plugin_utils._action import Action
+from ..plugin_utils._host_ranges import fold
+from ..plugin_utils._members import Member, unreachable_findings
+from ..plugin_utils._rollout.plan import Node
+from ..plugin_utils._rollout.report import publish_failure, warn
+from ..plugin_utils._rollout.rollout import Task
+from ..plugin_utils._rollout.verdict import Failure, Probe, failure_findings, outcome_findings
+
+# Registered by the rdma_driver role.
+PLAN = "_rdma_driver_plan"
+PROBE = "_rdma_driver_probe"
+FAILURE = "_rdma_driver_failure"
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        plan, number = self.variables[PLAN], int(args["batch"])
+        alive = set(self.variables["ansible_play_batch"])
+        findings = []
+        for host in plan["batches"][number]:
+            member = self._member(host, selected=True, alive=host in alive)
+            findings += self._judge(member, from_plain(Task, plan["tasks"][host]))
+        if not has_error(findings):
+            warn(findings)
+            return {}
+        waiting = [host for later in plan["batches"][number + 1 :] for host in later]
+        present = alive.union(plan["turns"])
+        members = [member for member in self.members if member.host in present]
+        findings += unreachable_findings(members)
+        errors = publish_failure(members, findings, waiting, None if self._task.check_mode else self.output_dir)
+        raise Refusal(f"The rollout stopped: {errors}." + (f" Not touched: {fold(waiting)}." if waiting else ""))
+
+    def _judge(self, member: Member, task: Task) -> list[Finding]:
+        registered, node = self.variables["hostvars"].raw_get(member.host), Node.of(member)
+        if failure := registered.get(FAILURE):
+            return failure_findings(member.host, node, from_plain(Failure, failure), task.change)
+        if not node:
+            return unreachable_findings([member])
+        if self._task.check_mode:
+            return []
+        return outcome_findings(node, from_plain(Probe, registered.get(PROBE, {})), task.interfaces)

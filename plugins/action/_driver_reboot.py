@@ -1,0 +1,19 @@
+"""Say whether a node that was just observed is to be rebooted."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._drivers.paths import FUTILE_REBOOT
+from ..plugin_utils._action import Action
+from ..plugin_utils._rollout.plan import Node
+from ..plugin_utils._rollout.reboot import reboot_obstacle, reboot_state
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        node = Node.of(self._member(self.variables["inventory_hostname"], selected=True, alive=True))
+        state = reboot_state(node) if node else ""
+        blocked = not node or bool(reboot_obstacle(node))
+        return {"blocked": blocked, "go": bool(state) and not blocked, "state": state, "memo": FUTILE_REBOOT}

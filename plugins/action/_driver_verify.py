@@ -1,0 +1,68 @@
+"""Try on a node what its facts cannot show: a new login's limit, and an ordinary user's way to the adapter."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure
+
+from ..module_utils._errors import Refusal
+from ..plugin_utils._action import Action
+
+# A Soft-RoCE link has no training and no subnet manager to wait for.
+_SOFT_ROCE_SECONDS = 15
+
+
+class ActionModule(Action):
+    _requires_connection = True
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        try:
+            return self._verify(args["login"], after_boot=args["after_boot"])
+        except AnsibleConnectionFailure:
+            # A guest agent or an extension may reboot a VM that has already reported ready.
+            self._await_return()
+        try:
+            return self._verify(args["login"], after_boot=True)
+        except AnsibleConnectionFailure as error:
+            raise Refusal(f"The node went away twice while it was verified: {error.message}") from error
+
+    def _verify(self, login: bool, *, after_boot: bool) -> Mapping[str, Any]:
+        limit = {"login_memlock": self._login_memlock()} if login and "ssh" in self._connection.transport else {}
+        if not self.settings["has_adapter"]:
+            return limit
+        fabric, seconds = self.settings["fabric"], self.settings["port_timeout"]
+        options = {
+            "fabric": fabric,
+            "seconds": min(seconds, _SOFT_ROCE_SECONDS) if fabric == "soft_roce" and not after_boot else seconds,
+            "after_boot": after_boot,
+            "users": self.settings["job_users"],
+        }
+        answer = self._execute_module("hpcops.azure_rdma._driver_probe", options, task_vars=self.variables)
+        if answer.get("failed"):
+            # A shutdown ends the module before it ends the connection.
+            raise AnsibleConnectionFailure(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".strip())
+        return {**limit, "user": answer["user"], "open_fault": answer["open_fault"]}
+
+    def _login_memlock(self) -> int | None:
+        """Ansible's lasting connection keeps the limit that it was opened with, for later roles too."""
+        self._connection.reset()
+        words = self._low_level_execute_command("ulimit -l", sudoable=False)["stdout"].split()
+        return int(words[-1]) * 1024 if words and words[-1].isdecimal() else None
+
+    def _await_return(self) -> None:
+        self._connection._shell.tmpdir = None
+        deadline = time.monotonic() + self.settings["reboot_timeout"]
+        while True:
+            time.sleep(5)
+            try:
+                self._connection.reset()
+                # The file is there while the node shuts down and until it has booted.
+                if self._low_level_execute_command("test ! -e /run/nologin", sudoable=False)["rc"] == 0:
+                    return
+            except AnsibleConnectionFailure:
+                pass
+            if time.monotonic() > deadline:
+                raise Refusal(f"The node went away, and was not back within {self.settings['reboot_timeout']} seconds.")

@@ -1,0 +1,55 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: _driver_probe
+short_description: Wait for the RDMA ports and open them as an ordinary user (private)
+description:
+  - Used by the role rdma_driver to verify a node. It changes nothing.
+author: The hpcops.azure_rdma contributors (@hpcops)
+options:
+  fabric:
+    description: The fabric whose ports are waited for.
+    type: str
+    required: true
+  seconds:
+    description: How long to wait.
+    type: float
+    required: true
+  after_boot:
+    description: First wait for the boot to end.
+    type: bool
+    default: false
+  users:
+    description: The first of these that exists opens the ports, or else the account C(nobody).
+    type: list
+    elements: str
+    default: []
+"""
+
+EXAMPLES = ""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._drivers.probe import open_fault, unprivileged_account, wait_for_ports
+from ..module_utils._module import run_module
+
+SPEC = {
+    "fabric": {"type": "str", "required": True},
+    "seconds": {"type": "float", "required": True},
+    "after_boot": {"type": "bool", "default": False},
+    "users": {"type": "list", "elements": "str", "default": []},
+}
+
+
+def probe(module: AnsibleModule) -> dict[str, Any]:
+    given = module.params
+    devices = wait_for_ports(given["fabric"], given["seconds"], after_boot=given["after_boot"])
+    account = unprivileged_account(given["users"])
+    return {"user": account.pw_name, "open_fault": open_fault(devices, account) if devices else ""}
+
+
+if __name__ == "__main__":
+    run_module(SPEC, probe)

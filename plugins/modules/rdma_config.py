@@ -1,0 +1,124 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: rdma_config
+short_description: Set a node's RDMA limits, modules, links, names and tuning
+description:
+  - Writes the node's RDMA settings in one call, and puts in force what can be without disturbing running programs.
+  - The options describe the whole state. A file that this module wrote for an option that is now off is removed.
+  - It installs nothing, and never unloads a module, removes a link or renames an adapter.
+author: The hpcops.azure_rdma contributors (@hpcops)
+options:
+  memlock:
+    description: Who gets unlimited locked memory. Sessions and services that are running keep their old limit.
+    type: list
+    elements: str
+    choices: [logins, services]
+    default: [logins, services]
+  fabric:
+    description: The fabric whose modules are loaded, now and at boot. Leave it out where an image loads its own.
+    type: str
+    choices: [infiniband, roce, soft_roce]
+  soft_roce_netdevs:
+    description: The network interfaces that get a Soft-RoCE link, now and at boot.
+    type: list
+    elements: str
+    default: []
+  ipoib:
+    description:
+      - Load C(ib_ipoib), and set C(OS.EnableRDMA=y) if the Azure guest agent's file is there.
+      - V(false) leaves the agent's file as it is.
+    type: bool
+    default: false
+  restart_agent:
+    description: With O(ipoib), restart a running guest agent, which looks for RDMA only when it starts.
+    type: bool
+    default: false
+  peer_memory:
+    description: Load C(nvidia_peermem), now, at boot and after each start of openibd.
+    type: bool
+    default: false
+  adapter_names:
+    description: Names by PCI address, in force from the next boot. Refused where something else renames adapters.
+    type: dict
+    default: {}
+  tuning:
+    description: Set the kernel parameters that Azure's HPC images set.
+    type: bool
+    default: false
+attributes:
+  check_mode:
+    description: Can run in check mode.
+    support: full
+  diff_mode:
+    description: Shows the files that change and the commands that run.
+    support: full
+"""
+
+EXAMPLES = r"""
+- name: Set up Soft-RoCE on eth1
+  hpcops.azure_rdma.rdma_config:
+    fabric: soft_roce
+    soft_roce_netdevs: [eth1]
+  become: true
+
+- name: Set up InfiniBand with IPoIB and a fixed name
+  hpcops.azure_rdma.rdma_config:
+    fabric: infiniband
+    ipoib: true
+    adapter_names:
+      "0101:00:00.0": mlx5_ib0
+  become: true
+"""
+
+RETURN = r"""
+commands:
+  description: The commands that ran, or in check mode would run.
+  returned: success
+  type: list
+  elements: str
+due:
+  description: What is set but not in force yet.
+  returned: success
+  type: list
+  elements: str
+"""
+
+from typing import Any
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils._drivers.config import Config
+from ..module_utils._drivers.configure import configure
+from ..module_utils._module import run_module
+from ..module_utils._plain import from_plain
+
+SPEC = {
+    "memlock": {
+        "type": "list",
+        "elements": "str",
+        "choices": ["logins", "services"],
+        "default": ["logins", "services"],
+    },
+    "fabric": {"type": "str", "choices": ["infiniband", "roce", "soft_roce"]},
+    "soft_roce_netdevs": {"type": "list", "elements": "str", "default": []},
+    "ipoib": {"type": "bool", "default": False},
+    "restart_agent": {"type": "bool", "default": False},
+    "peer_memory": {"type": "bool", "default": False},
+    "adapter_names": {"type": "dict", "default": {}},
+    "tuning": {"type": "bool", "default": False},
+}
+
+
+def apply_settings(module: AnsibleModule) -> dict[str, Any]:
+    given = {name: value for name, value in module.params.items() if value is not None}
+    outcome = configure(from_plain(Config, given), check_mode=module.check_mode)
+    for warning in outcome.warnings + outcome.due:
+        module.warn(warning)
+    ran = [{"prepared": f"Run: {command}"} for command in outcome.commands]
+    return {"diff": outcome.diff + ran, "commands": outcome.commands, "due": outcome.due}
+
+
+if __name__ == "__main__":
+    run_module(SPEC, apply_settings)

@@ -1,0 +1,199 @@
+"""What `drivers` has to change on one node, decided from its facts alone."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...module_utils._drivers import catalog, doca, paths
+from ...module_utils._drivers.config import Config, unlinked_netdevs, wanted_files
+from ...module_utils._drivers.findings import absent_modules
+from ...module_utils._node.facts import NodeFacts
+from ...module_utils._node.kernels import Kernel
+from ...module_utils._node.ports import fabric_ports
+from ...module_utils._node.stack import checksum
+from .._health.ipoib import overlap_findings
+from .._members import Member
+from .._settings import Settings
+
+
+@dataclass(frozen=True)
+class Node:
+    """A member that was observed and that `drivers` looks after."""
+
+    host: str
+    facts: NodeFacts
+    settings: Settings
+    address: str | None = None
+
+    @classmethod
+    def of(cls, member: Member) -> Node | None:
+        """The switch being off means hands off: nothing is installed, and nothing is taken away."""
+        if member.facts and member.settings["enabled"] and member.settings["fabric"] != "tcp":
+            return cls(member.host, member.facts, member.settings, member.address)
+        return None
+
+    @property
+    def fabric(self) -> str:
+        return str(self.settings["fabric"])
+
+    @property
+    def has_adapter(self) -> bool:
+        return bool(self.settings["has_adapter"])
+
+    @property
+    def owns_stack(self) -> bool:
+        """Whether packages, modules and the guest agent are ours to change."""
+        return self.has_adapter and self.settings["driver"] != "none" and not self.facts.stack.manager
+
+    @property
+    def works(self) -> bool:
+        ports = fabric_ports(self.facts.ports, self.fabric)
+        return bool(self.facts.stack.user_side) and any(port.active and port.verbs_device for port in ports)
+
+
+@dataclass(frozen=True)
+class DocaInstall:
+    # None where the packages are there and only modules are left to build.
+    repository: doca.Repository | None
+    headers: tuple[str, ...]
+    packages: tuple[str, ...]
+    kernels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    doca: DocaInstall | None = None
+    packages: tuple[str, ...] = ()
+    config: Config | None = None
+
+
+def plan(node: Node) -> Change:
+    install, packages, config = _doca_install(node), _packages(node), wanted_config(node)
+    return Change(install, packages, config if install or packages or _is_due(config, node.facts) else None)
+
+
+def wants_doca(node: Node) -> bool:
+    return node.owns_stack and node.settings["driver"] == "doca"
+
+
+def doca_kernels(node: Node) -> list[Kernel]:
+    """The kernels that DOCA has yet to be built for. An update may have replaced the running one's files."""
+    stack = node.facts.stack
+    kernels = {kernel.release: kernel for kernel in (stack.running, stack.next_boot)}
+    if stack.running.modules is None and len(kernels) > 1:
+        del kernels[stack.running.release]
+    return [kernel for kernel in kernels.values() if not kernel.vendor]
+
+
+def doca_version(node: Node) -> str:
+    system = catalog.known_system(node.facts.os)
+    return str(node.settings["doca_version"] or (system.doca_version if system else ""))
+
+
+def lacks_doca_packages(node: Node) -> bool:
+    stack = node.facts.stack
+    interrupted = stack.files.keys() & paths.DOCA_SOURCES and doca.PACKAGE not in stack.packages
+    return bool(interrupted or not stack.vendor)
+
+
+def soft_roce_netdevs(node: Node) -> tuple[str, ...]:
+    if node.fabric != "soft_roce" or not node.has_adapter:
+        return ()
+    holding = [netdev for netdev, address in node.facts.addresses.items() if address == node.address]
+    return tuple(dict.fromkeys(node.settings["soft_roce_netdevs"] or holding[:1]))
+
+
+def adapter_names(node: Node) -> dict[str, str]:
+    """Those of Microsoft's images, numbered by PCI address."""
+    if not (node.settings["stable_names"] and node.owns_stack and node.fabric == "infiniband"):
+        return {}
+    addresses = [] if node.facts.stack.renamers else sorted(adapter.address for adapter in node.facts.pci_adapters)
+    return {address: f"mlx5_ib{index}" for index, address in enumerate(addresses)}
+
+
+def wanted_config(node: Node) -> Config:
+    facts, stack = node.facts, node.facts.stack
+    # Limits that an image has already lifted are left to it.
+    limited = {
+        "logins": paths.LOGIN_LIMITS in stack.files
+        or not all(limit.bytes is None for limit in facts.memlock if limit.kind == "login"),
+        "services": paths.SERVICE_LIMITS in stack.files or (facts.os.systemd and not stack.services_unlimited),
+    }
+    memlock = tuple(who for who, wanted in limited.items() if wanted)
+    if not node.has_adapter:
+        return Config(memlock)
+    ipoib = _wants_ipoib(node)
+    # With the distribution's modules GPUDirect goes through DMA-BUF, and nvidia_peermem cannot load.
+    gpu_direct = facts.gpus and stack.running.origin("nvidia_peermem") and (stack.vendor or wants_doca(node))
+    return Config(
+        memlock=memlock,
+        fabric=node.fabric if node.owns_stack or node.fabric == "soft_roce" else None,
+        soft_roce_netdevs=soft_roce_netdevs(node),
+        ipoib=ipoib,
+        restart_agent=ipoib and not node.works and not facts.jobs,
+        peer_memory=bool(node.owns_stack and gpu_direct),
+        adapter_names=adapter_names(node),
+        tuning=node.settings["tuning"],
+    )
+
+
+def _wants_ipoib(node: Node) -> bool:
+    """On a VNet that overlaps IPoIB's range, its route would take the node's ordinary traffic."""
+    wanted = node.owns_stack and node.fabric == "infiniband" and node.settings["ipoib"]
+    return bool(wanted and not overlap_findings(node.host, node.facts))
+
+
+def _is_due(config: Config, facts: NodeFacts) -> bool:
+    return bool(
+        files_differ(config, facts) or unloaded_modules(config.modules, facts) or unlinked_netdevs(config, facts.ports)
+    )
+
+
+def files_differ(config: Config, facts: NodeFacts) -> bool:
+    files = wanted_files(config)
+    files[paths.SOFT_ROCE_ENABLED] = files[paths.SOFT_ROCE]
+    stale = any(facts.stack.files.get(path) != (text and checksum(text)) for path, text in files.items())
+    return stale or (config.ipoib and facts.stack.agent_rdma is False)
+
+
+def unloaded_modules(modules: tuple[str, ...], facts: NodeFacts) -> list[str]:
+    loadable = [name for name in modules if facts.stack.running.origin(name) in ("inbox", "vendor")]
+    return [name for name in loadable if name not in facts.modules]
+
+
+def _packages(node: Node) -> tuple[str, ...]:
+    facts, stack = node.facts, node.facts.stack
+    system = catalog.known_system(facts.os)
+    if not (system and node.owns_stack):
+        return ()
+    inbox = not (stack.vendor or wants_doca(node))
+    names = list(catalog.inbox_packages(facts.os.family, node.fabric) if inbox else ())
+    if system.kvp_daemon and stack.agent_rdma is not None and _wants_ipoib(node):
+        names.append(system.kvp_daemon)
+    if inbox and absent_modules(facts, node.fabric):
+        needed = catalog.NEEDED_MODULES[node.fabric]
+        for kernel in (stack.running, stack.next_boot):
+            if kernel.modules is not None and kernel.lacks(needed):
+                names += catalog.module_packages(facts.os, kernel.release)
+    return tuple(name for name in dict.fromkeys(names) if name not in stack.packages)
+
+
+def _doca_install(node: Node) -> DocaInstall | None:
+    system, os = catalog.known_system(node.facts.os), node.facts.os
+    if not (system and wants_doca(node)):
+        return None
+    source = doca.repository(
+        system,
+        os.family,
+        node.facts.architecture,
+        version=doca_version(node),
+        mirror=node.settings["doca_url"] or "",
+        key_url=node.settings["doca_key_url"] or "",
+        fingerprint=node.settings["doca_fingerprint"],
+    )
+    kernels = doca_kernels(node)
+    headers = tuple(catalog.headers_package(os, kernel.release) for kernel in kernels if not kernel.headers)
+    releases = tuple(kernel.release for kernel in kernels)
+    if lacks_doca_packages(node):
+        return DocaInstall(source, headers, (doca.pinned_package(os.family, doca_version(node)),), releases)
+    return DocaInstall(None, headers, (), releases) if kernels else None

@@ -1,0 +1,110 @@
+"""What cannot work or would do harm, found before any node is changed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ...module_utils._drivers import catalog, paths
+from ...module_utils._drivers.findings import (
+    OWNERS,
+    SECURE_BOOT_CHOICES,
+    absent_modules,
+    blocked_findings,
+    missing_modules_finding,
+)
+from ...module_utils._findings import Finding
+from ...module_utils._node.node_readiness import hardware_findings
+from ...module_utils._node.processes import describe_jobs
+from .._package_install import installer_obstacle
+from .plan import Change, Node, doca_kernels, lacks_doca_packages, soft_roce_netdevs, wants_doca
+
+_REPLACED_BY_DOCA = ("mlx5_core", "mlx5_ib", "ib_core", "ib_uverbs")
+
+
+def refusals(node: Node, change: Change) -> list[Finding]:
+    """The findings of the first rule that has any: later ones would only be its consequences."""
+    if "stack" in node.facts.unread:
+        cause = f"The RDMA stack could not be read: {node.facts.unread['stack']}"
+        return [_error(node, "stack-unreadable", cause, "Repair the file that is named, and run again.")]
+    if not node.has_adapter:
+        return []
+    rules = (_hardware, _second_owner, _system, _doca, _modules, _netdevs)
+    return next(filter(None, (list(rule(node, change)) for rule in rules)), [])
+
+
+def _error(node: Node, code: str, cause: str, step: str) -> Finding:
+    return Finding(code, "error", (node.host,), cause, step)
+
+
+def _hardware(node: Node, change: Change) -> list[Finding]:
+    return hardware_findings(node.host, node.facts, node.fabric)
+
+
+def _second_owner(node: Node, change: Change) -> Iterator[Finding]:
+    stack, driver = node.facts.stack, node.settings["driver"]
+    present = stack.vendor or ("inbox" if stack.manager in ("hpc_image", "") else "")
+    if driver in ("inbox", "doca") and (stack.manager or stack.vendor) and present != driver:
+        cause = f"azure_rdma_driver is {driver}, but {OWNERS[stack.manager or stack.vendor]} owns this node's stack."
+        step = "Set azure_rdma_driver: auto to use that stack, or start from an image without it."
+        yield _error(node, "driver-conflict", cause, step)
+    elif node.owns_stack and driver != "doca" and lacks_doca_packages(node):
+        for source in sorted(stack.files.keys() & paths.DOCA_SOURCES):
+            step = f"Finish it with azure_rdma_driver: doca, or remove {source} and what was installed from it."
+            yield _error(node, "driver-conflict", "An installation of DOCA was begun and not finished.", step)
+
+
+def _system(node: Node, change: Change) -> Iterator[Finding]:
+    os, stack = node.facts.os, node.facts.stack
+    if catalog.known_system(os):
+        installs = change.packages or (change.doca and (change.doca.headers or change.doca.packages))
+        if installs and (obstacle := installer_obstacle(os)):
+            yield _error(node, "ansible-too-old", obstacle, "Upgrade ansible-core on the controller.")
+    elif node.owns_stack and not (stack.vendor if wants_doca(node) else stack.user_side):
+        cause = f"The collection installs no driver on {catalog.system_name(os)}, and the node lacks the one asked for."
+        advice = "Install doca-ofed by NVIDIA's guide" if wants_doca(node) else catalog.install_advice(os, node.fabric)
+        yield _error(node, "system-unsupported", cause, f"{advice}, then run again.")
+
+
+def _doca(node: Node, change: Change) -> Iterator[Finding]:
+    if not change.doca:
+        return
+    loading, inbox = node.facts.stack.loading, "Use azure_rdma_driver: inbox"
+    if node.fabric == "soft_roce":
+        yield _error(node, "driver-conflict", "DOCA has no Soft-RoCE module.", f"{inbox}.")
+    if loading.signed_only and not loading.dkms_key_trusted:
+        rule = "Secure Boot is on" if loading.secure_boot else "The kernel enforces module signatures"
+        cause = f"{rule}, so the modules that DOCA builds on the node would not load."
+        yield _error(node, "secure-boot-unsigned", cause, SECURE_BOOT_CHOICES)
+    for kernel in doca_kernels(node):
+        if built_in := [module for module in _REPLACED_BY_DOCA if kernel.origin(module) == "builtin"]:
+            cause = f"Kernel {kernel.release} has {', '.join(built_in)} built in, so DOCA cannot replace it."
+            yield _error(node, "modules-built-in", cause, f"{inbox}, or boot a kernel that has the driver as modules.")
+    if change.doca.packages and node.facts.jobs:
+        cause = f"Installing DOCA would replace the libraries of running jobs: {describe_jobs(node.facts.jobs)}."
+        yield _error(node, "node-busy", cause, "Drain the node, or leave it out with --limit.")
+
+
+def _modules(node: Node, change: Change) -> Iterator[Finding]:
+    facts, stack = node.facts, node.facts.stack
+    if not (change.config and change.config.fabric):
+        return
+    yield from blocked_findings(node.host, facts, node.fabric)
+    installable = change.doca or set(change.packages) & {
+        name
+        for kernel in (stack.running, stack.next_boot)
+        for name in catalog.module_packages(facts.os, kernel.release)
+    }
+    lacking = absent_modules(facts, node.fabric) and stack.next_boot.lacks(catalog.NEEDED_MODULES[node.fabric])
+    if lacking and not installable:
+        yield missing_modules_finding(node.host, facts, node.fabric)
+
+
+def _netdevs(node: Node, change: Change) -> Iterator[Finding]:
+    netdevs = soft_roce_netdevs(node)
+    known = node.facts.addresses
+    wrong = [netdev for netdev in netdevs if netdev not in known]
+    if node.fabric == "soft_roce" and (wrong or not netdevs):
+        lack = f"{', '.join(wrong)} is absent or has no IPv4 address" if wrong else f"none holds {node.address}"
+        cause = f"Soft-RoCE needs a network interface, and {lack}."
+        step = f"Set azure_rdma_soft_roce_netdevs to some of: {', '.join(known)}."
+        yield _error(node, "netdev-missing", cause, step)

@@ -1,0 +1,23 @@
+---
+# The headers come first: if they cannot be had, nothing has been changed.
+- name: Install the kernel's headers
+  ansible.builtin.import_tasks: packages.yml
+  vars:
+    _rdma_driver_packages: "{{ _rdma_driver_change.doca.headers }}"
+
+- name: Add DOCA's repository with the pinned key
+  hpcops.azure_rdma._doca_repository:
+    repository: "{{ _rdma_driver_change.doca.repository }}"
+  when: _rdma_driver_change.doca.repository is not none
+  become: true
+
+- name: Install DOCA's packages
+  ansible.builtin.import_tasks: packages.yml
+  vars:
+    _rdma_driver_packages: "{{ _rdma_driver_change.doca.packages }}"
+    _rdma_driver_may_remove: true
+
+- name: Build DOCA's modules
+  hpcops.azure_rdma._doca_modules:
+    kernels: "{{ _rdma_driver_change.doca.kernels }}"
+  become: true
