@@ -28,8 +28,8 @@ def next_kernel(root: Path) -> str:
     images = [image.name.partition("-")[2] for image in children(root / "boot") if image.name.startswith("vmlinuz-")]
     installed = [release for release in images if "rescue" not in release]
     for folder in (root / "boot/grub", root / "boot/grub2"):
-        chosen = grub_choice(value(folder / "grub.cfg"), value(folder / "grubenv"), _loader_entries(root))
-        if chosen in installed:
+        config, environment = value(folder / "grub.cfg"), value(folder / "grubenv")
+        if (config or environment) and (chosen := grub_choice(config, environment, _loader_entries(root))) in installed:
             return chosen
     return max(installed, key=natural_key, default="")
 

@@ -1,0 +1,103 @@
+import pytest
+
+from plugins.module_utils._drivers import paths
+from plugins.module_utils._drivers.config import Config
+from plugins.module_utils._drivers.configure import configure
+from plugins.module_utils._errors import Refusal
+from support.drivers import MODULES, RUNNING, Machine
+
+NAMES = {"0101:00:00.0": "mlx5_ib0"}
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path).write("sys/class/net/eth1/mtu").write("run/systemd/system/x")
+
+
+def apply(machine, check_mode=False, failing="", **options):
+    def run(argv):
+        assert not check_mode
+        if failing in argv:
+            raise Refusal(f"{failing} failed")
+
+    return configure(Config(**options), check_mode=check_mode, root=machine.root, run=run)
+
+
+def files(machine):
+    return {path for path in machine.root.rglob("*") if not path.is_dir()}
+
+
+def test_everything_once_then_nothing_then_back(machine):
+    before = files(machine)
+    options = {"fabric": "infiniband", "tuning": True, "adapter_names": NAMES, "peer_memory": True}
+    rehearsed = apply(machine, check_mode=True, **options)
+    assert files(machine) == before
+    assert apply(machine, **options) == rehearsed
+    assert machine.read(paths.MODULES).split("\n")[1:-1] == [*MODULES[2:6], "nvidia_peermem", "sunrpc"]
+    assert 'KERNELS=="0101:00:00.0", PROGRAM="rdma_rename %k NAME_FIXED mlx5_ib0"' in machine.read(paths.NAMES)
+    again = apply(machine, **options)
+    assert (again.diff, again.commands) == ([], [])
+    apply(machine, memlock=())
+    assert files(machine) == before
+
+
+def test_ptrace_is_not_loosened(machine):
+    apply(machine, tuning=True)
+    assert "ptrace" not in machine.read(paths.TUNING)
+
+
+def test_a_soft_roce_link_takes_a_free_name_and_is_enabled_for_the_next_boot(machine):
+    machine.kernel(RUNNING, (*MODULES, "rdma_rxe")).write("sys/class/infiniband/rxe0/parent", "eth9")
+    machine.write("sys/class/infiniband/rxe0/ports/1/state", "4: ACTIVE")
+    outcome = apply(machine, fabric="soft_roce", soft_roce_netdevs=("eth1",))
+    assert outcome.commands[1:] == ["modprobe rdma_rxe", "rdma link add rxe1 type rxe netdev eth1"]
+    assert "type rxe netdev eth1" in machine.read(paths.SOFT_ROCE_ENABLED)
+    apply(machine)
+    assert not paths.under(machine.root, paths.SOFT_ROCE_ENABLED).is_symlink()
+
+
+def test_vendor_modules_are_not_loaded_on_top_of_the_distributions(machine):
+    machine.doca(loaded=False).unload("mlx5_ib")
+    assert apply(machine, memlock=(), fabric="infiniband").commands == []
+
+
+def test_only_a_needed_module_is_fatal(machine):
+    machine.unload("ib_ipoib", "mlx5_ib")
+    assert apply(machine, failing="ib_ipoib", fabric="infiniband", ipoib=True).warnings == ["ib_ipoib failed"]
+    with pytest.raises(Refusal, match="mlx5_ib"):
+        apply(machine, failing="mlx5_ib", fabric="infiniband")
+
+
+@pytest.mark.parametrize("restart", [False, True])
+def test_the_agent_is_restarted_only_on_request(machine, restart):
+    machine.write(paths.AGENT_CONF, "# OS.EnableRDMA=y\n").write("lib/systemd/system/walinuxagent.service")
+    paths.under(machine.root, paths.AGENT_CONF).chmod(0o600)
+    outcome = apply(machine, memlock=(), ipoib=True, restart_agent=restart)
+    assert machine.read(paths.AGENT_CONF) == "OS.EnableRDMA=y\n"
+    assert paths.under(machine.root, paths.AGENT_CONF).stat().st_mode & 0o777 == 0o600
+    assert outcome.commands == ["systemctl --no-block try-restart walinuxagent.service"] * restart
+    assert bool(outcome.due) != restart
+
+
+def test_somebody_elses_naming_rule_is_neither_replaced_nor_removed(machine):
+    machine.write(paths.NAMES, "# mine\n")
+    with pytest.raises(Refusal, match="already names"):
+        apply(machine, adapter_names=NAMES)
+    apply(machine)
+    assert machine.read(paths.NAMES) == "# mine\n"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"soft_roce_netdevs": ("eth1\nExecStart=x",)},
+        {"soft_roce_netdevs": ("eth7",)},
+        {"adapter_names": {"0101:00:00.0": 'a", RUN+="b'}},
+        {"adapter_names": {"0101:00:00.0": "a", "0102:00:00.0": "a"}},
+    ],
+)
+def test_wrong_names_change_nothing(machine, options):
+    before = files(machine)
+    with pytest.raises(Refusal):
+        apply(machine, **options)
+    assert files(machine) == before

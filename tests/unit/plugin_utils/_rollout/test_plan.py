@@ -1,0 +1,164 @@
+import pytest
+
+from plugins.module_utils._azure.vm import AzureVm
+from plugins.module_utils._drivers import paths
+from plugins.module_utils._drivers.config import Config
+from plugins.module_utils._files import HEADER
+from plugins.module_utils._node.memlock import Limit
+from plugins.module_utils._node.ports import PciAdapter
+from plugins.module_utils._node.processes import Job
+from plugins.plugin_utils._rollout.plan import Change, plan
+from plugins.plugin_utils._rollout.refusals import refusals
+from support.drivers import MODULES, NEWER, RUNNING, SECURE_BOOT, Machine, codes
+
+LIMITED = {"memlock": (Limit("login", "rdmajob", 65536),)}
+BUSY = {"jobs": (Job("slurm", "slurmstepd", "root"),)}
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path).write("run/systemd/system/x")
+
+
+def refused(node):
+    return refusals(node, plan(node))
+
+
+def test_a_plain_vm_gets_the_inbox_stack_with_ucx(machine):
+    node = machine.node(facts=LIMITED)
+    change = plan(node)
+    assert {"rdma-core", "ibverbs-providers", "libucx0"} <= set(change.packages)
+    assert change.config == Config(fabric="infiniband", ipoib=True, restart_agent=True)
+    assert (change.doca, refused(node)) == (None, [])
+
+
+def test_a_finished_node_needs_nothing(machine):
+    assert plan(machine.inbox().configured(facts=LIMITED).node()) == Change()
+
+
+def test_an_edited_file_or_an_unloaded_module_is_put_right(machine):
+    machine.inbox().configured()
+    assert plan(machine.unload("rdma_ucm").node()).config
+    assert plan(machine.load("rdma_ucm").write(paths.MODULES, HEADER).node()).config
+
+
+@pytest.mark.parametrize("driver", ["auto", "doca", "none"])
+def test_an_hpc_image_gets_no_change(machine, driver):
+    machine.hpc_image().kernel(NEWER).write(paths.AGENT_CONF, "# OS.EnableRDMA=y\n")
+    node = machine.node(facts={"gpus": 8}, driver=driver, stable_names=True)
+    assert (plan(node), refused(node)) == (Change(), [])
+
+
+@pytest.mark.parametrize("trace", ["var/log/azure/ib-vmext-status", "run/mellanox/drivers/x"])
+def test_another_owner_is_never_joined_by_a_second(machine, trace):
+    machine.write(trace)
+    assert plan(machine.node(facts=LIMITED)) == Change(config=Config())
+    for driver in ("inbox", "doca"):
+        assert codes(refused(machine.node(driver=driver))) == ["driver-conflict"]
+
+
+def test_the_admins_own_doca_is_kept(machine):
+    change = plan(machine.doca().node())
+    assert (change.doca, change.packages) == (None, ())
+    assert codes(refused(machine.node(driver="inbox"))) == ["driver-conflict"]
+
+
+def test_an_unfinished_doca_is_not_mixed_with_inbox_packages(machine):
+    machine.write(paths.DOCA_APT_SOURCE, HEADER).install("libibverbs1", version="2510.0.11-1")
+    assert codes(refused(machine.node())) == ["driver-conflict"]
+    node = machine.node(driver="doca")
+    assert (refused(node), plan(node).doca.packages) == ([], ("doca-ofed=3.2.3-*",))
+
+
+def test_a_head_node_gets_only_the_limits(machine):
+    node = machine.node(facts={**LIMITED, "ports": (), "pci_adapters": ()}, has_adapter=False, tuning=True)
+    assert (plan(node), refused(node)) == (Change(config=Config()), [])
+
+
+@pytest.mark.parametrize("given", [{"enabled": False}, {"fabric": "tcp"}])
+def test_hands_off(machine, given):
+    assert machine.node(**given) is None
+
+
+def test_the_agent_of_a_working_node_is_not_restarted(machine):
+    config = plan(machine.inbox().configured().write(paths.AGENT_CONF).node()).config
+    assert (config.ipoib, config.restart_agent) == (True, False)
+
+
+def test_ipoib_stays_off_where_the_vnet_overlaps(machine):
+    assert not plan(machine.node(facts={"azure": AzureVm(subnets=("172.16.4.0/24",))})).config.ipoib
+
+
+def test_peer_memory_on_gpu_sizes_with_the_vendors_modules(machine):
+    assert not plan(machine.kernel(RUNNING, (*MODULES, "nvidia-peermem")).node(facts={"gpus": 8})).config.peer_memory
+    machine.doca(more_modules=("nvidia-peermem",))
+    assert plan(machine.node(facts={"gpus": 8})).config.peer_memory
+    assert not plan(machine.node()).config.peer_memory
+
+
+def test_stable_names_go_by_pci_address_and_yield_to_another_renamer(machine):
+    facts = {"pci_adapters": (PciAdapter("0102:00:00.0"), PciAdapter("0101:00:00.0"))}
+    names = plan(machine.node(facts=facts, stable_names=True)).config.adapter_names
+    assert names == {"0101:00:00.0": "mlx5_ib0", "0102:00:00.0": "mlx5_ib1"}
+    machine.write("etc/udev/rules.d/60-ib.rules", 'PROGRAM="rdma_rename %k NAME_PCI"')
+    assert plan(machine.node(facts=facts, stable_names=True)).config.adapter_names == {}
+
+
+def test_soft_roce_defaults_to_the_cluster_addresss_interface(machine):
+    machine.kernel(RUNNING, (*MODULES, "rdma_rxe"))
+    facts = {"addresses": {"eth0": "10.0.0.4", "eth1": "10.1.0.4"}}
+    assert plan(machine.node(facts=facts, fabric="soft_roce", address="10.1.0.4")).config.soft_roce_netdevs == ("eth1",)
+    assert codes(refused(machine.node(fabric="soft_roce", soft_roce_netdevs=["eth7"]))) == ["netdev-missing"]
+
+
+def test_ubuntu_gets_its_extra_modules_and_debian_is_told(machine):
+    machine.kernel(RUNNING, ("ib_core",)).kernel(NEWER, ("ib_core",)).unload("mlx5_ib")
+    node = machine.node(facts={"ports": ()})
+    assert plan(node).packages[-2:] == (f"linux-modules-extra-{RUNNING}", f"linux-modules-extra-{NEWER}")
+    assert refused(node) == []
+    assert codes(refused(machine.system("debian", "12").node(facts={"ports": ()}))) == ["kernel-modules-missing"]
+
+
+@pytest.mark.parametrize(
+    ("system", "label", "package"),
+    [
+        (("ubuntu", "22.04"), "3.2.1/ubuntu22.04", "doca-ofed=3.2.1-*"),
+        (("debian", "12"), "3.2.1/debian12", "doca-ofed=3.2.1-*"),
+        (("rocky", "9.8", "rhel"), "3.2.2/rhel9", "doca-ofed-3.2.2"),
+        (("rhel", "8.10"), "3.2.1/rhel8", "doca-ofed-3.2.1"),
+    ],
+)
+def test_doca_for_each_system(machine, system, label, package):
+    install = plan(machine.system(*system).node(driver="doca")).doca
+    assert install.repository.url.endswith(f"/{label}/x86_64/")
+    assert install.packages == (package,)
+
+
+def test_doca_is_built_for_the_kernel_that_boots_next_as_well(machine):
+    install = plan(machine.kernel(RUNNING, headers=True).kernel(NEWER).node(driver="doca")).doca
+    assert (install.kernels, install.headers) == ((RUNNING, NEWER), (f"linux-headers-{NEWER}",))
+
+
+def test_doca_is_refused_where_it_cannot_work(machine):
+    assert codes(refused(machine.node(facts=BUSY, driver="doca"))) == ["node-busy"]
+    machine.kernel(RUNNING, built_in=("mlx5_core",)).write(SECURE_BOOT, b"\6\0\0\0\1")
+    findings = refused(machine.node(driver="doca"))
+    assert codes(findings) == ["secure-boot-unsigned", "modules-built-in"]
+    assert all(choice in findings[0].next_step for choice in ("inbox", "mokutil", "Secure Boot off"))
+    assert refused(machine.node()) == []
+
+
+def test_another_system_is_told_what_to_install_or_uses_what_it_has(machine):
+    [finding] = refused(machine.system("azurelinux", "3.0").node())
+    assert (finding.code, "tdnf install rdma-core" in finding.next_step) == ("system-unsupported", True)
+    node = machine.write("usr/lib/libibverbs.so.1").node()
+    assert (refused(node), plan(node).packages) == ([], ())
+
+
+def test_a_retired_size_gets_no_install_path(machine):
+    node = machine.node(facts={"ports": (), "pci_adapters": (), "size": "Standard_H16r", "azure": AzureVm()})
+    assert codes(refused(node)) == ["size-retired"]
+
+
+def test_a_stack_that_could_not_be_read_is_not_taken_for_none(machine):
+    assert codes(refused(machine.node(facts={"unread": {"stack": "denied"}}))) == ["stack-unreadable"]

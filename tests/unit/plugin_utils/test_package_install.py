@@ -1,0 +1,48 @@
+import itertools
+
+import pytest
+
+from plugins.module_utils._errors import Refusal
+from plugins.module_utils._node.system import OperatingSystem
+from plugins.plugin_utils import _package_install
+from plugins.plugin_utils._package_install import install, installer_obstacle
+
+LOCKED = {"failed": True, "stderr": "E: Could not get lock /var/lib/dpkg/lock-frontend. It is held by process 9"}
+
+
+@pytest.fixture(autouse=True)
+def clock(monkeypatch):
+    minutes = itertools.count(step=60)
+    monkeypatch.setattr(_package_install, "time", type("Clock", (), {"monotonic": minutes.__next__, "sleep": int}))
+
+
+def answering(answers, calls):
+    def execute(name, options):
+        calls.append("refresh" if options.get("update_cache") else name)
+        return next(answers)
+
+    return execute
+
+
+def test_a_held_lock_is_waited_out():
+    calls = []
+    assert install(answering(iter([LOCKED, LOCKED, {"changed": True}]), calls), "debian", ["kmod"])
+    assert calls == ["apt"] * 3
+
+
+def test_the_wait_has_an_end():
+    with pytest.raises(Refusal, match="held by process 9"):
+        install(answering(itertools.repeat(LOCKED), []), "debian", ["kmod"])
+
+
+def test_another_repositorys_fault_does_not_stop_the_install():
+    calls = []
+    answers = [{"failed": True, "msg": "No package"}, {"failed": True, "msg": "404"}, {"changed": True}]
+    assert install(answering(iter(answers), calls), "redhat", ["kmod"])
+    assert calls == ["dnf", "refresh", "dnf"]
+
+
+def test_el8_needs_a_newer_ansible():
+    rocky = OperatingSystem("rocky", "8.10", "redhat")
+    assert "2.21" in installer_obstacle(rocky, "2.20.3")
+    assert installer_obstacle(rocky, "2.21.0rc1") == ""
