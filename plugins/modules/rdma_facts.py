@@ -148,7 +148,8 @@ ansible_facts:
         azure:
           description: >-
             Null off Azure. C(resource_id), C(unique_id), C(location), C(zone), C(scale_set), C(image), C(subnets),
-            C(physical_host), C(network_direct) and C(ipoib_addresses). C(metadata_error) says why the metadata
+            C(physical_host), C(network_direct),
+            C(ipoib_range_taken) and C(ipoib_addresses). C(metadata_error) says why the metadata
             service gave nothing; the size and the groups are then empty too.
           type: dict
         size:

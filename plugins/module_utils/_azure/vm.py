@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,8 @@ class AzureVm:
     subnets: tuple[str, ...] = ()
     physical_host: str = ""
     network_direct: bool = False
+    # Whether the node talks to an address in IPoIB's range over Ethernet, as one in a peered network.
+    ipoib_range_taken: bool = False
     # By port GUID.
     ipoib_addresses: dict[str, str] = field(default_factory=dict)
 
@@ -77,9 +80,15 @@ def read_azure(imds_url: str, root: Path = ROOT) -> tuple[AzureVm | None, Placem
         subnets=_subnets(document),
         physical_host=read_pool(3, root).get("PhysicalHostName", ""),
         network_direct="NdDriverVersion" in from_host,
+        ipoib_range_taken=_talks_to_ipoib_range(root),
         ipoib_addresses=offered_addresses(from_host),
     )
     return vm, Placement(*map(compute, ("vmSize", "placementGroupId", "interconnectGroupId", "interconnectSubgroupId")))
+
+
+def _talks_to_ipoib_range(root: Path) -> bool:
+    # The kernel prints an address backwards, so one in 172.16.0.0/16 ends in 10AC. State 01 is established.
+    return bool(re.search(r": \w{4}(?!10AC)\w{4}:\w{4} \w{4}10AC:\w{4} 01 ", value(root / "proc/net/tcp")))
 
 
 def _lone_vm_id(document: Any) -> str:

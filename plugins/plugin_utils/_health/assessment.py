@@ -12,6 +12,7 @@ from ...module_utils._findings import Finding, has_error
 from ...module_utils._mpi import common_mpi
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.partitions import partition_findings
+from ...module_utils._node.peers import peer_findings
 from .._members import Member, mpi_kind, unreachable_findings
 from .._output import earlier_result
 from .._reports.baseline import read_report
@@ -20,7 +21,7 @@ from .._settings import controller_path
 from .ipoib import ipoib_findings
 from .node_checks import head_node_findings, observation_findings, rdma_node_findings
 from .records import Record, baseline_findings, differences, record_of
-from .traits import drift_findings, peer_findings
+from .traits import drift_findings
 
 # Without these a node has not really been checked.
 _ESSENTIAL_PARTS = {"stack", "inspection"}
@@ -66,7 +67,7 @@ def _own_findings(member: Member, facts: NodeFacts, mpi_name: str, today: date) 
     findings = observation_findings(member.host, facts)
     if not member.wants_rdma:
         return findings + head_node_findings(member.host, facts, fabric)
-    if fabric == "infiniband" and member.settings.get("ipoib", True):
+    if fabric == "infiniband" and member.settings["ipoib"]:
         findings += ipoib_findings(member.host, facts)
     mpi = common_mpi([facts.mpis], mpi_name, member.settings["mpi_root"])
     return findings + rdma_node_findings(member.host, facts, fabric, mpi, today)

@@ -48,13 +48,13 @@ class Case:
     validation: Report | None = None
 
     def findings(self) -> dict[str, list[Mapping[str, Any]]]:
-        """By host. Those of validation hold only for the VM that it failed, and not for a successor of that name."""
+        """By host. Those of validation hold only on InfiniBand, and for the VM that it failed and not a successor."""
         failed = {member.host for member in self.members if member.facts and member.facts.status in FAILED}
         about: dict[str, list[Mapping[str, Any]]] = {}
         for report in filter(None, (self.health, self.validation)):
             for finding in report["findings"]:
                 for host in finding["hosts"]:
-                    if report is self.health or host in failed:
+                    if report is self.health or (host in failed and report.get("fabric") == "infiniband"):
                         about.setdefault(host, []).append(finding)
         return about
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...module_utils._node.facts import NodeFacts
@@ -13,18 +13,22 @@ _CATEGORIES = {
     "port-down": "IBPortDown",
     "link-flapping": "IBPortFlapping",
     "link-degraded": "IBPerformance",
+    "host-slow": "IBPerformance",
     "gpu-missing": "HpcMissingGpu",
 }
 UNKNOWN = "FILL IN"
 
 
-def drafts(facts: NodeFacts, findings: Iterable[Mapping[str, Any]], seen: str) -> dict[str, dict[str, Any]]:
+def drafts(facts: NodeFacts, findings: Sequence[Mapping[str, Any]], seen: str) -> dict[str, dict[str, Any]]:
     """A request body for each category of hardware fault among one node's findings. Software faults get none."""
     if not facts.azure:
         return {}
+    software_is_sound = all(finding["owner"] != "admin" or finding["severity"] == "info" for finding in findings)
     causes: dict[str, list[str]] = {}
     for finding in findings:
-        if (finding["severity"], finding["owner"]) == ("error", "azure") and finding["code"] in _CATEGORIES:
+        # A benchmark cannot tell hardware from software, so it counts only where nothing points at the latter.
+        hardware = software_is_sound if finding["code"] == "host-slow" else finding["owner"] == "azure"
+        if hardware and finding["severity"] == "error" and finding["code"] in _CATEGORIES:
             causes.setdefault(_CATEGORIES[finding["code"]], []).append(finding["cause"])
     return {
         category: {

@@ -24,12 +24,10 @@ def overlap_findings(host: str, facts: NodeFacts) -> list[Finding]:
         return []
     fabric_netdevs = {port.netdev for port in fabric_ports(facts.ports, "infiniband")}
     primary = [address for netdev, address in facts.addresses.items() if netdev not in fabric_netdevs][:1]
-    if not any(map(_overlaps, (*facts.azure.subnets, *primary))):
+    if not (facts.azure.ipoib_range_taken or any(map(_overlaps, (*facts.azure.subnets, *primary)))):
         return []
-    cause = f"The virtual network overlaps {RESERVED}, which Azure gives to IPoIB, so traffic can take the wrong link."
-    return [
-        Finding("ipoib-overlap", "warning", (host,), cause, "Move the subnet out of that range, or leave IPoIB off.")
-    ]
+    cause = f"Its subnet, or a host that it talks to, is in {RESERVED}. Azure gives that range to IPoIB."
+    return [Finding("ipoib-overlap", "warning", (host,), cause, "Move that network, or set azure_rdma_ipoib: false.")]
 
 
 def _overlaps(subnet: str) -> bool:

@@ -49,6 +49,22 @@ def test_placement_is_taken_and_user_data_and_tags_are_not(tmp_path):
     assert "hunter2" not in repr(found)
 
 
+@pytest.mark.parametrize(
+    ("connection", "taken"),
+    [
+        ("0400000A:0016 050210AC:C350 01", True),
+        ("020110AC:0016 030110AC:C350 01", False),
+        ("0400000A:0016 050211AC:C350 01", False),
+        ("0400000A:0016 050210AC:C350 02", False),
+    ],
+)
+def test_a_peer_in_the_ipoib_range_that_is_reached_over_ethernet(tmp_path, connection, taken):
+    write_tree(
+        tmp_path, files={"proc/net/tcp": f"  sl  local_address rem_address\n   0: {connection} 00000000:00000000"}
+    )
+    assert read_from(tmp_path, instance())[0].ipoib_range_taken == taken
+
+
 def test_a_failure_is_recorded_and_leaves_the_id_alone(tmp_path):
     vm, placement = read_from(tmp_path, 403)
     assert (vm.metadata_error, placement) == ("HTTP 403", Placement())

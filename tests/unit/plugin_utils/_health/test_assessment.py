@@ -57,6 +57,7 @@ def test_a_healthy_node_with_both_ethernet_adapters_has_no_finding(tmp_path):
         ({"size": "", "azure": AzureVm("HTTP 500")}, "metadata-unavailable", "warning"),
         ({"azure": AzureVm(subnets=("172.16.4.0/22",))}, "ipoib-overlap", "warning"),
         ({"azure": AzureVm(subnets=("/", "172.0.0.0/8"))}, "ipoib-overlap", "warning"),
+        ({"azure": AzureVm(ipoib_range_taken=True)}, "ipoib-overlap", "warning"),
         ({"addresses": {"eth0": "172.16.0.4"}}, "ipoib-overlap", "warning"),
         ({"stack": replace(SOUND.stack, holds=("linux-azure",))}, "kernel-held", "info"),
     ],

@@ -85,9 +85,10 @@ def test_only_hardware_faults_on_azure_get_a_draft(tmp_path, changes, categories
 
 
 def test_the_last_validation_counts_only_for_the_vm_that_it_failed(tmp_path):
-    save_validation(tmp_path, Finding("link-degraded", "error", ("n2",), "Slow.", "Ask.", "azure"))
+    save_validation(tmp_path, Finding("host-slow", "error", ("n2",), "Slow.", "Ask.", "unknown"))
     assert list(drafted(tmp_path, SOUND, replace(SOUND, status="slow"))) == ["n2-IBPerformance.json"]
     assert drafted(tmp_path, SOUND, SOUND) == {}
+    assert drafted(tmp_path, SOUND, replace(LIMITED, status="slow")) == {}
 
 
 @pytest.mark.parametrize("text", ["{", '{"format": 1, "hosts": {}}', '{"format": 1, "hosts": {}, "culprits": 3}'])
