@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from ansible.errors import AnsibleFilterError
@@ -15,6 +18,7 @@ from ..module_utils._errors import Refusal
 from ..module_utils._node.ports import Port
 
 FABRICS = ("infiniband", "roce", "soft_roce", "tcp")
+_TEMPLATE = re.compile(r"\{[{%#]|#jinja2:")
 
 
 @contextmanager
@@ -61,14 +65,25 @@ def fabric_name(value: Any) -> str:
 
 def entries(machines: Any) -> Sequence[Mapping[str, Any]]:
     """The `machines` of machines.yml. The whole file will do too."""
-    listed = machines.get("machines") if isinstance(machines, Mapping) else machines
+    listed = _unwrapped(machines.get("machines") if isinstance(machines, Mapping) else machines)
     if not isinstance(listed, (list, tuple)) or not all(isinstance(m, Mapping) and m.get("name") for m in listed):
         raise Refusal("The input must be the `machines` of machines.yml: a list of mappings, each with a name.")
     return listed
 
 
+def _unwrapped(value: Any) -> Any:
+    """Ansible wraps each value as it is touched, which costs far more than placing. Plain data needs none of that."""
+    # Not public, so an Ansible without it is only slower.
+    if not hasattr(value, "_non_lazy_copy"):
+        return value
+    stored = value._non_lazy_copy()
+    try:
+        return value if _TEMPLATE.search(json.dumps(stored)) else stored
+    except (TypeError, ValueError):
+        return value
+
+
 def read_machine(entry: Mapping[str, Any], fields: Sequence[str]) -> Machine:
-    """Only `fields` are read, since Ansible charges for every value that is touched."""
     name = checked("A machine's name", text, entry["name"])
     try:
         return Machine(name, "", **read_fields(entry, {field: _MACHINE[field] for field in fields}))
@@ -106,9 +121,15 @@ def read_fields(entry: Mapping[str, Any], readers: Mapping[str, Callable[[Any], 
 
 
 def _ports(value: Any) -> tuple[Port, ...]:
-    if not isinstance(value, (list, tuple)) or not all(isinstance(p, Mapping) and "device" in p for p in value):
+    if not isinstance(value, (list, tuple)) or not all(isinstance(p, Mapping) and p.get("device") for p in value):
         raise TypeError("it must be a list of mappings, each with a device")
-    return tuple(Port(**read_fields(port, _PORT)) for port in value)
+    return tuple(_port(*map(port.get, _PORT)) for port in value)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _port(*values: Any) -> Port:
+    """Machines of one size differ only in what is not read here."""
+    return Port(**read_fields(dict(zip(_PORT, values, strict=True)), _PORT))
 
 
 def _partition_key(value: Any) -> str:

@@ -1,7 +1,8 @@
 """CPU time of each public filter through Ansible's templating, on small and large synthetic inputs.
 
 Run from the checkout, with the collection on Ansible's path: PYTHONPATH=.:tests python tests/benchmarks/filters.py
-Each figure is set against `to_json` of the same input, which is what Ansible charges for touching all of it once.
+Each figure is set against what Ansible charges for the data alone: `to_json` of the machines, or `from_json` of
+the result of from_imb.
 """
 
 import json
@@ -12,6 +13,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.plugins.loader import init_plugin_loader
 from ansible.template import Templar, trust_as_template
 
+from plugins.filter.from_imb import from_imb
 from plugins.module_utils._plain import to_plain
 from support import infiniband_port
 from support.topology import fat_tree
@@ -58,11 +60,14 @@ def seconds(expression, value):
 
 def main():
     init_plugin_loader()
-    print(f"{'filter':18} {'input':24} {'CPU ms':>9} {'to_json ms':>11} {'ratio':>6}")
+    print(f"{'filter':18} {'input':24} {'CPU ms':>9} {'data ms':>11} {'ratio':>6}")
     baselines = {}
     for call, size, value in cases():
         if size not in baselines:
-            baselines[size] = seconds("to_json", value)
+            is_text = isinstance(value, str)
+            baselines[size] = (
+                seconds("from_json", json.dumps(from_imb(value))) if is_text else seconds("to_json", value)
+            )
         own = seconds(f"hpcops.azure_rdma.{call}", value)
         print(f"{call:18} {size:24} {own * 1000:9.1f} {baselines[size] * 1000:11.1f} {own / baselines[size]:6.2f}")
 

@@ -3,6 +3,8 @@ from contextlib import suppress
 import pytest
 import yaml
 from ansible.errors import AnsibleFilterError
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar, trust_as_template
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -32,6 +34,14 @@ def test_the_filters_read_machines_yml():
             "priority": 0,
         }
     ]
+
+
+@pytest.mark.parametrize("group", ["train", trust_as_template("{{ 'tr' ~ 'ain' }}")])
+def test_templates_inside_the_list_are_resolved(group):
+    variables = {"machines": [{"name": "n1"}, {"name": "n2", "groups": [group]}], "master": choose_master}
+    templar = Templar(DataLoader(), variables)
+    assert templar.template(trust_as_template("{{ master(machines, 'train') }}")) == "n2"
+    assert templar.template(trust_as_template("{{ master(machines[0] and machines, 'train') }}")) == "n2"
 
 
 def test_a_list_written_by_hand_will_do():
