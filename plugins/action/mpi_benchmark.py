@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -29,6 +30,7 @@ from ..plugin_utils._reports.wording import headline
 from ..plugin_utils._settings import controller_path
 from ..plugin_utils._validation.calls import Lost, call
 from ..plugin_utils._validation.conclusion import aftermath, conclude, masked
+from ..plugin_utils._validation.imb_source import imb_source
 from ..plugin_utils._validation.planning import extra_of, nodes_of, sweep_wheels
 from ..plugin_utils._validation.scope import Scope, scope_of
 
@@ -87,8 +89,7 @@ class ActionModule(Action):
         limits = limits_for(
             fabric, settings["limits"], read_baseline(baseline, fabric, workload.sizes) if baseline else ()
         )
-        if settings["validate_image"] or settings["validate_launcher"] == "slurm":
-            raise Refusal("Validation in an image or through Slurm is not available.")
+        needs_imb = not (mpi.imb or settings["validate_image"])
         all_pairs = settings["validate_depth"] == "all_pairs"
         plan = Plan(
             token=new_token(),
@@ -105,6 +106,7 @@ class ActionModule(Action):
             slurm=settings["validate_launcher"] == "slurm",
             surveys=tuple(self.surveys),
             wheels=sweep_wheels(scope.fit) if all_pairs else {},
+            imb_source=base64.b64encode(imb_source(settings["mpi_source"])).decode() if needs_imb else "",
         )
         benchmark = Benchmark(workload.sizes, workload.imb_iterations, mpi=f"{mpi.kind} {mpi.version}".strip())
         how = {"host": launcher, "account": plan.user, "method": settings["validate_launcher"], "image": plan.image}

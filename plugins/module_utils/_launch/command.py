@@ -55,9 +55,10 @@ def launcher_command(
         own = ["-bootstrap", "ssh", "-bootstrap-exec", agent, "-f", hostfile, "-ppn", str(ranks_per_node)]
         own += ["-genvlist", ",".join(names)]
     else:
-        files = {hostfile: "".join(f"{host} slots={ranks_per_node}\n" for host in hosts)}
+        files = {hostfile: "".join(f"{host}\n" * ranks_per_node for host in hosts)}
         environment |= _open_mpi_settings(ssh, mark)
-        own = ["--hostfile", hostfile, "--map-by", f"ppr:{ranks_per_node}:node"]
+        # Any other mapping gives the launcher's own node the first ranks.
+        own = ["--hostfile", hostfile, "--map-by", "seq"]
         # A login's PATH need not hold this MPI.
         own += [] if mpi.root == "/usr" else ["--prefix", mpi.root]
         own += [word for name in names for word in ("-x", name)]

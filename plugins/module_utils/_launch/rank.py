@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import signal
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,47 +21,66 @@ from .records import RankRecord
 
 # In the run's folder on each node: the fabric, the MPI and that node's extra environment.
 NODE_FILE = "node.json"
+SIZES_FILE = "sizes"
 BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
-TRANSPORT_VARIABLES = (
-    "FI_PROVIDER",
-    "I_MPI_OFI_PROVIDER",
-    "UCX_TLS",
-    "UCX_NET_DEVICES",
-    "OMPI_MCA_pml",
-    "OMPI_MCA_btl",
-)
 
+_TRANSPORT = ("FI_PROVIDER", "I_MPI_OFI_PROVIDER", "UCX_TLS", "UCX_NET_DEVICES", "OMPI_MCA_pml", "OMPI_MCA_btl")
 _RANK_VARIABLES = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID")
 _PROXIES = ("hydra_pmi_proxy", "orted", "prted")
 _WATCH_SECONDS = 0.25
 
 
-def run_rank(folder: Path, token: str, seconds: int, slots: str, program: Sequence[str]) -> int:
-    """`slots` holds, by rank, the position of its port among its node's own; the last holds for all later ranks."""
-    node = json.loads((folder / NODE_FILE).read_text())
+@dataclass(frozen=True)
+class Orders:
+    """The same for every rank of a launch, so it names no device."""
+
+    token: str
+    seconds: int
+    # By host, where its port is among its own. The last holds for all later hosts.
+    slots: Sequence[int] = (0,)
+    ranks_per_node: int = 1
+    image: str = ""
+
+    def argument(self) -> str:
+        return json.dumps(vars(self), separators=(",", ":"))
+
+
+def run_rank(folder: Path, argument: str, program: Sequence[str]) -> int:
+    orders, node = Orders(**json.loads(argument)), json.loads((folder / NODE_FILE).read_text())
     rank = int(next(filter(None, map(os.environ.get, _RANK_VARIABLES))))
-    positions = slots.split(",")
-    ports = fabric_ports(read_ports(counters=False), node["fabric"])[int(positions[min(rank, len(positions) - 1)]) :][
-        :1
-    ]
-    environment = rank_environment(node, ports, os.environ)
-    settings = {name: environment[name] for name in TRANSPORT_VARIABLES if name in environment}
+    slot = orders.slots[min(rank // orders.ranks_per_node, len(orders.slots) - 1)]
+    ports = fabric_ports(read_ports(counters=False), node["fabric"])[slot : slot + 1]
+    environment = rank_environment(node, ports, os.environ, in_image=bool(orders.image))
+    settings = {name: environment[name] for name in _TRANSPORT if name in environment}
     record = RankRecord(rank, os.uname().nodename, value(BOOT_ID), ports[0].name if ports else "", settings)
     _say(record.line())
-    if ports and os.environ.get("MPI_LOCALNRANKS", os.environ.get("OMPI_COMM_WORLD_LOCAL_SIZE", "1")) == "1":
+    if ports and orders.ranks_per_node == 1:
         _move_near(ports[0])
     before = sent_bytes(ports[0]) if ports else None
-    status = supervise(program, environment, seconds, orphan_note(folder, token))
+    note = orphan_note(folder, orders.token)
+    if orders.image:
+        from . import contained
+
+        start = partial(
+            contained.run, orders.image, Mpi(**node["mpi"]), ports, program, environment, folder / SIZES_FILE
+        )
+        status = supervise(start, orders.seconds, note, partial(contained.remove, orders.token))
+    else:
+        status = supervise(partial(os.execvpe, program[0], list(program), environment), orders.seconds, note)
     _say(replace(record, status=status, sent_bytes=rise(before, sent_bytes(ports[0]) if ports else None)).line())
     return status
 
 
-def rank_environment(node: Mapping[str, Any], ports: Sequence[Port], inherited: Mapping[str, str]) -> dict[str, str]:
+def rank_environment(
+    node: Mapping[str, Any], ports: Sequence[Port], inherited: Mapping[str, str], *, in_image: bool = False
+) -> dict[str, str]:
     """The admin's extra variables win, then the login's, then ours. Only the choice of port is not the login's."""
-    login = {name: text for name, text in without_defaults(inherited).items() if name not in NODE_SPECIFIC}
     mpi = Mpi(**node["mpi"])
-    ours = mpi_variables(mpi) + fabric_variables(mpi.kind, node["fabric"], ports)
-    return applied(ours, {**node["defaults"], **login, **node["extra"]})
+    ours = fabric_variables(mpi.kind, node["fabric"], ports)
+    if in_image:
+        return applied(ours, {**node["defaults"], **node["extra"]})
+    login = {name: text for name, text in without_defaults(inherited).items() if name not in NODE_SPECIFIC}
+    return applied(mpi_variables(mpi) + ours, {**node["defaults"], **login, **node["extra"]})
 
 
 def orphan_note(folder: Path, token: str) -> Path:
@@ -67,14 +88,14 @@ def orphan_note(folder: Path, token: str) -> Path:
     return folder / f"{token}orphaned"
 
 
-def supervise(program: Sequence[str], environment: Mapping[str, str], seconds: int, note: Path) -> int:
-    """Run the rank so that it outlives neither its proxy nor the deadline, even when the launcher is out of reach."""
+def supervise(rank: Callable[[], int], seconds: int, note: Path, clean_up: Callable[[], None] = lambda: None) -> int:
+    """Run `rank` in a child that outlives neither the proxy nor the deadline, even with the launcher out of reach."""
     proxy = os.getppid()
     watched = {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP}
     signal.pthread_sigmask(signal.SIG_BLOCK, watched)
     child = os.fork()
     if not child:
-        _become(program, environment, seconds)
+        _become(rank, seconds)
     while True:
         caught = signal.sigtimedwait(watched, _WATCH_SECONDS)
         ended, status = os.waitpid(child, os.WNOHANG)
@@ -85,11 +106,16 @@ def supervise(program: Sequence[str], environment: Mapping[str, str], seconds: i
             note.touch()
         elif caught and caught.si_signo != signal.SIGCHLD:
             os.kill(child, signal.SIGKILL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, watched)
     code = os.waitstatus_to_exitcode(status)
+    if code >= 0:
+        return code
+    _say(f"The rank on {os.uname().nodename} was killed: {signal.strsignal(-code)}")
+    clean_up()
     # A proxy that has lost its launcher would wait for it for ever.
     if code == -signal.SIGALRM and os.getppid() == proxy and value(Path(f"/proc/{proxy}/comm")) in _PROXIES:
         os.kill(proxy, signal.SIGKILL)
-    return code if code >= 0 else 128 - code
+    return 128 - code
 
 
 def _move_near(port: Port) -> None:
@@ -99,20 +125,22 @@ def _move_near(port: Port) -> None:
         os.sched_setaffinity(0, near)
 
 
-def _become(program: Sequence[str], environment: Mapping[str, str], seconds: int) -> None:
+def _become(rank: Callable[[], int], seconds: int) -> None:
+    status = 127
     try:
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         for number in (signal.SIGPIPE, signal.SIGALRM):
             signal.signal(number, signal.SIG_DFL)
         # The alarm survives exec, so it holds even if this wrapper is killed.
         signal.alarm(seconds)
-        os.execvpe(program[0], list(program), environment)
+        status = rank()
     except OSError as error:
-        _say(f"Cannot run {program[0]}: {error.strerror}")
+        _say(f"The rank on {os.uname().nodename} cannot start: {error}")
     finally:
-        os._exit(127)
+        os._exit(status)
 
 
 def _say(line: str) -> None:
-    # In one write and on stderr, so that it cannot break a line of the benchmark's tables.
-    os.write(2, f"{line}\n".encode())
+    """In one write and on stderr, so that it cannot break a line of the benchmark's tables."""
+    with contextlib.suppress(BrokenPipeError):
+        os.write(2, f"{line}\n".encode())

@@ -2,29 +2,36 @@
 
 from __future__ import annotations
 
+import base64
 import json
+import os
 import shutil
 import signal
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from .._errors import Refusal
 from .._files import write_atomically
 from .._findings import Finding
-from .._launch.ssh import Reply
+from .._launch.ssh import Reply, on_each
 from .._node.readiness import memlock_findings
 from .._plain import from_plain
+from .._run.image import PULL_SECONDS
+from .allocation import SlurmWorkers
 from .diagnose import diagnose
 from .errands import read_answer
 from .fabric import MpiFabric
+from .imb_build import build_imb
 from .launchers import next_launcher, reach
 from .measurements import Diagnosis
 from .plan import Node, Plan, Result, Survey, Traffic, packed
 from .progress import Progress, Stopped, lease_left
 from .runner import Runner
 from .workers import Workers
+from .workload import DEFAULT_PROGRAM, program_and_name
 
 PLAN_FILE = "plan.json"
 RESULT_FILE = "result"
@@ -36,7 +43,7 @@ def run_engine(folder: Path) -> int:
     progress.watch(folder)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda *_: progress.stopped.set())
-    workers = Workers(plan, folder, progress)
+    workers = (SlurmWorkers if plan.slurm else Workers)(plan, folder, progress)
     result = Result(Survey(plan.launcher))
     try:
         result = validate(workers)
@@ -59,14 +66,12 @@ def validate(workers: Workers) -> Result:
     replies = workers.arrive()
     workers.progress.check()
     survey = Survey(plan.launcher, {host: reply.fault for host, reply in replies.items() if reply.fault})
-    hosts, surveys = list(workers.nodes), (*plan.surveys, survey)
+    hosts, surveys = [node.host for node in plan.nodes], (*plan.surveys, survey)
     if next_launcher(hosts, surveys) != plan.launcher:
         return Result(survey)
-    for host in reach(hosts, surveys).left_out:
-        del workers.nodes[host]
-    findings = [finding for host in workers.nodes for finding in _login_findings(host, replies[host], workers)]
-    if plan.image:
-        findings += _image_findings(workers)
+    left_out = reach(hosts, surveys).left_out
+    workers.nodes = {host: node for host, node in workers.nodes.items() if host in replies and host not in left_out}
+    findings = workers.findings + _limit_findings(workers, replies) + _provide_benchmark(workers)
     broken = {host for finding in findings if finding.severity == "error" for host in finding.hosts}
     fit = [node for host, node in workers.nodes.items() if host not in broken]
     result = Result(survey, Diagnosis(), tuple(findings), tuple(broken))
@@ -75,14 +80,36 @@ def validate(workers: Workers) -> Result:
     return _measure(Runner(workers), fit, result)
 
 
-def _login_findings(host: str, reply: Reply, workers: Workers) -> list[Finding]:
-    if workers.plan.fabric == "tcp":
-        return []
-    return memlock_findings(host, read_answer(reply.stdout)["memlock"], workers.where_ranks_run)
+def _limit_findings(workers: Workers, replies: Mapping[str, Reply]) -> list[Finding]:
+    """Of the limit that ranks really get. In an image, the image's check reads it."""
+    hosts = () if workers.plan.fabric == "tcp" or workers.plan.image else workers.nodes
+    limits = {host: read_answer(replies[host].stdout)["memlock"] for host in hosts}
+    return [found for host, limit in limits.items() for found in memlock_findings(host, limit, workers.where_ranks_run)]
 
 
-def _image_findings(workers: Workers) -> list[Finding]:
-    return []
+def _provide_benchmark(workers: Workers) -> list[Finding]:
+    """See that each node can run IMB: in the image if there is one, or built here if the MPI has none."""
+    plan = workers.plan
+    replies: list[tuple[str, Reply]] = []
+    if plan.image and workers.nodes:
+        workers.progress.say(f"Trying {plan.image} on {len(workers.nodes)} hosts")
+        asked = (plan.image, workers.imb, plan.token)
+        replies += on_each(workers.nodes, lambda h: workers.errand(h, "image", h, *asked, seconds=PULL_SECONDS)).items()
+    elif plan.imb_source and workers.nodes:
+        programs = dict.fromkeys([DEFAULT_PROGRAM, *(program_and_name(name)[0] for name in plan.workload.benchmarks)])
+        workers.progress.say(f"Building {', '.join(programs)}, which this MPI lacks")
+        source, environment = base64.b64decode(plan.imb_source), {**os.environ, **workers.launcher_variables}
+        built = build_imb(source, programs, plan.mpi, workers.own_folder / "imb", environment, workers.stopped)
+        for name, content in built.items():
+            replies += on_each(workers.nodes, partial(_install, workers, name, content)).items()
+    workers.progress.check()
+    findings = [reply.fault.finding(host) for host, reply in replies if reply.fault]
+    told = (plain for _, reply in replies for plain in read_answer(reply.stdout).get("findings", ()))
+    return findings + [from_plain(Finding, plain) for plain in told]
+
+
+def _install(workers: Workers, name: str, content: bytes, host: str) -> Reply:
+    return workers.errand(host, "install", name, stdin=content, seconds=120)
 
 
 def _measure(runner: Runner, nodes: Sequence[Node], result: Result) -> Result:

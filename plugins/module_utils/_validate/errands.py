@@ -14,13 +14,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from .._files import write_atomically
 from .._launch import probe
 from .._launch.faults import Fault
-from .._launch.processes import end_processes
-from .._launch.rank import BOOT_ID, NODE_FILE, orphan_note
+from .._launch.processes import TOKEN_VARIABLE, end_processes
+from .._launch.rank import BOOT_ID, NODE_FILE, SIZES_FILE, orphan_note, rank_environment
+from .._mpi import Mpi
+from .._node.ports import fabric_ports, read_ports
 from .._node.sysfs import value
+from .._plain import to_plain
 
-SIZES_FILE = "sizes"
 SCHEDULE_FILE = "schedule.json"
 PYTHON_LINK = "python"
 
@@ -28,7 +31,14 @@ _MARK = "@azure-rdma-answer "
 
 
 def run_errand(folder: Path, name: str, arguments: Sequence[str]) -> int:
-    errands = {"arrive": _arrive, "schedule": _schedule, "look": _look, "end": _end}
+    errands = {
+        "arrive": _arrive,
+        "schedule": _schedule,
+        "install": _install,
+        "image": _image,
+        "look": _look,
+        "end": _end,
+    }
     answer = errands[name](folder, arguments)
     print(answer.line() if isinstance(answer, Fault) else _MARK + json.dumps(answer))
     return 0
@@ -60,10 +70,29 @@ def _schedule(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:
     return {}
 
 
+def _install(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
+    write_atomically(folder / arguments[0], sys.stdin.buffer.read(), 0o700)
+    return {}
+
+
+def _image(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
+    from .._launch import contained
+
+    host, image, program, token = arguments
+    node = json.loads((folder / NODE_FILE).read_text())
+    ports = fabric_ports(read_ports(counters=False), node["fabric"])
+    variables = {**rank_environment(node, ports, {}, in_image=True), TOKEN_VARIABLE: token}
+    return {"findings": to_plain(contained.check(host, image, Mpi(**node["mpi"]), ports, program, variables))}
+
+
 def _look(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
     return {"orphaned": orphan_note(folder, arguments[0]).exists()}
 
 
-def _end(_: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
+def _end(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
     end_processes(arguments[0])
+    if json.loads((folder / NODE_FILE).read_text())["image"]:
+        from .._launch import contained
+
+        contained.remove(arguments[0])
     return {}

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
 from .._findings import Finding
+from .._launch.rank import SIZES_FILE
 from .._launch.ssh import on_each
 from .._plain import to_plain
 from . import evidence, imb, sweep
-from .errands import SIZES_FILE
 from .measurements import Endpoint, Outcome, Pair, Point, Request
 from .plan import Extra
 from .runner import Ran, Runner
-from .workload import DEFAULT_PROGRAM
+from .workload import DEFAULT_PROGRAM, program_and_name
 
 # Sendrecv and Allreduce, in ping-pong runs.
 _RING_PASSES = 4
@@ -51,7 +51,9 @@ class MpiFabric:
 
         seconds = self._workload.deadline(len(endpoints), len(rounds))
         stalled = self._stall_watch(len(pairs), len(endpoints))
-        ran = self._runner.run("sweep", endpoints, [*self._workers.app, "sweep"], seconds, give_up=stalled)
+        ran = self._runner.run(
+            "sweep", endpoints, [*self._workers.app, "sweep"], seconds, give_up=stalled, in_image=False
+        )
         swept = sweep.read_sweep(ran.stdout)
         if missing := sweep.import_failure(ran.stderr):
             step = "Use an MPI that mpi4py's wheel can load, or set azure_rdma_validate_depth: quick."
@@ -66,10 +68,10 @@ class MpiFabric:
 
     def extra(self, wanted: str, endpoints: Sequence[Endpoint]) -> tuple[Ran, Extra]:
         """One of the user's own benchmarks over all of `endpoints`. It must finish; its figures are not judged."""
-        program, _, name = wanted.rpartition(":")
+        program, name = program_and_name(wanted)
         per_node = self._workload.ranks_per_node
         ranks = len(endpoints) * per_node
-        argv = self._imb([name], program or DEFAULT_PROGRAM, ranks)
+        argv = self._imb([name], program, ranks)
         seconds = self._workload.deadline(ranks, _RING_PASSES * ranks)
         ran = self._runner.run("extra", endpoints, argv, seconds, ranks_per_node=per_node, give_up=_unknown_benchmark)
         run = imb.parse(ran.stdout)
@@ -88,7 +90,8 @@ class MpiFabric:
         seconds = self._workload.deadline(ranks, 1 + _RING_PASSES * request.ring)
         # Never -map: with it, IMB prints rows against the wrong groups.
         argv = [*self._imb(names, DEFAULT_PROGRAM, ranks), "-multi", "1"]
-        ran = self._runner.run(request.purpose, request.endpoints, argv, seconds)
+        stalled = _silence_watch(self._workload.deadline(ranks, 2))
+        ran = self._runner.run(request.purpose, request.endpoints, argv, seconds, give_up=stalled)
         run = imb.parse(ran.stdout)
         self.imb_version = self.imb_version or run.version or ""
         if ran.finished and (gap := evidence.table_gap(run, request, self._workload.sizes)):
@@ -101,7 +104,7 @@ class MpiFabric:
 
     def _imb(self, names: Sequence[str], program: str, ranks: int) -> list[str]:
         """IMB's other programs lie beside IMB-MPI1, under the same prefix to their names."""
-        known = PurePosixPath(DEFAULT_PROGRAM if self._plan.image else self._plan.mpi.imb)
+        known = PurePosixPath(self._workers.imb)
         path = known.with_name(known.name.replace(DEFAULT_PROGRAM, program))
         return [str(path), *names, *self._workload.imb_options(program, str(self._workers.folder / SIZES_FILE), ranks)]
 
@@ -120,21 +123,30 @@ class MpiFabric:
 
     def _stall_watch(self, pairs: int, ranks: int) -> Callable[[str], bool]:
         """A long sweep says how far it is, and is given up once no pair has moved for as long as one may take."""
-        patience = self._workload.deadline(ranks, 1)
-        heard = said = time.monotonic()
-        timed = 0
+        silent = _silence_watch(self._workload.deadline(ranks, 1))
+        said, timed = time.monotonic(), 0
 
         def stalled(fresh: str) -> bool:
-            nonlocal heard, said, timed
-            now = time.monotonic()
-            heard = now if fresh else heard
+            nonlocal said, timed
             timed += fresh.count("timed")
-            if fresh and now - said > _SAY_SECONDS:
-                said = now
+            if fresh and time.monotonic() - said > _SAY_SECONDS:
+                said = time.monotonic()
                 self._workers.progress.tell(f"Swept {timed} of {pairs} pairs")
-            return now - heard > patience
+            return silent(fresh)
 
         return stalled
+
+
+def _silence_watch(seconds: float) -> Callable[[str], bool]:
+    """Results are printed as they come, so a hang shows long before the deadline of the whole launch."""
+    heard = time.monotonic()
+
+    def silent(fresh: str) -> bool:
+        nonlocal heard
+        heard = time.monotonic() if fresh else heard
+        return time.monotonic() - heard > seconds
+
+    return silent
 
 
 def _unknown_benchmark(output: str) -> bool:

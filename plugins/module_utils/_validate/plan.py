@@ -28,6 +28,7 @@ class Node:
     # By port name, the position among the node's own ports at which its ranks find that port.
     slots: dict[str, int] = field(default_factory=dict)
     hostname: str = ""
+    address: str = ""
     boot_id: str = ""
     python: str = "/usr/bin/python3"
     cpu_model: str = ""
@@ -70,6 +71,8 @@ class Plan:
     surveys: tuple[Survey, ...] = ()
     # By file name, in base64.
     wheels: dict[str, str] = field(default_factory=dict)
+    # IMB's source in base64, where the MPI has no IMB.
+    imb_source: str = ""
 
 
 @dataclass(frozen=True)

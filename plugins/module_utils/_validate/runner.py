@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from .._findings import Finding
 from .._launch.faults import Fault
 from .._launch.processes import Outcome, never
+from .._launch.rank import Orders
 from .._launch.records import MARK, RankRecord, read_records
 from .._launch.signatures import explain
 from .._launch.ssh import on_each
@@ -66,14 +67,22 @@ class Runner:
         seconds: float,
         *,
         ranks_per_node: int = 1,
+        in_image: bool = True,
         give_up: Callable[[str], bool] = never,
     ) -> Ran:
         workers, number = self.workers, next(self._numbers)
         hosts = tuple(endpoint.host for endpoint in endpoints)
         token = f"{self.plan.token}.{number}."
         workers.progress.say(f"Launch {number}: {purpose} on {len(hosts)} hosts, at most {seconds:.0f} s")
-        deadline = str(math.ceil(seconds) + _RANK_GRACE_SECONDS)
-        wrapped = [*workers.app, "rank", token, deadline, self._slots(endpoints, ranks_per_node), *program]
+        slots = [workers.nodes[endpoint.host].slots.get(endpoint.port, 0) for endpoint in endpoints]
+        orders = Orders(
+            token=token,
+            seconds=math.ceil(seconds) + _RANK_GRACE_SECONDS,
+            slots=slots[:1] if len(set(slots)) == 1 else slots,
+            ranks_per_node=ranks_per_node,
+            image=self.plan.image if in_image else "",
+        )
+        wrapped = [*workers.app, "rank", orders.argument(), *program]
         done = workers.launch(
             hosts, wrapped, token=token, seconds=seconds, ranks_per_node=ranks_per_node, give_up=give_up
         )
@@ -107,10 +116,6 @@ class Runner:
         faults, traffic = evidence.counter_findings(nodes, ran.records, payloads)
         self.traffic += traffic
         return ran.failed(*faults) if faults else ran
-
-    def _slots(self, endpoints: Sequence[Endpoint], ranks_per_node: int) -> str:
-        slots = [str(self.workers.nodes[endpoint.host].slots.get(endpoint.port, 0)) for endpoint in endpoints]
-        return slots[0] if len(set(slots)) == 1 else ",".join(slot for slot in slots for _ in range(ranks_per_node))
 
     def _clean_up(self, hosts: Sequence[str], token: str) -> list[Finding]:
         """Look at the nodes first, since ending a launch destroys the evidence."""

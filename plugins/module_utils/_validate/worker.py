@@ -14,7 +14,7 @@ def main() -> int:
     if command == "rank":
         from .._launch.rank import run_rank
 
-        return run_rank(folder, arguments[0], int(arguments[1]), arguments[2], arguments[3:])
+        return run_rank(folder, arguments[0], arguments[1:])
     if command == "sweep":
         from .sweep import run_sweep
 

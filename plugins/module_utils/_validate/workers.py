@@ -7,8 +7,10 @@ import os
 import shutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from .._environment import agreement_variables, applied, mpi_variables
+from .._findings import Finding
 from .._launch import probe
 from .._launch.command import launcher_command
 from .._launch.faults import Fault
@@ -22,6 +24,7 @@ from .errands import PYTHON_LINK
 from .evidence import REPORTING
 from .plan import Node, Plan
 from .progress import Progress
+from .workload import DEFAULT_PROGRAM
 
 APP = "app.pyz"
 
@@ -38,6 +41,8 @@ _NAMES_SHOWN = 5
 class Workers:
     """Reaches the nodes over ssh, as the MPI's own launcher does."""
 
+    where_ranks_run = "logins of the job account"
+
     def __init__(self, plan: Plan, own_folder: Path, progress: Progress) -> None:
         self.plan = plan
         self.nodes = {node.host: node for node in plan.nodes}
@@ -45,9 +50,11 @@ class Workers:
         self.folder = scratch_folder(plan.token)
         self.app = (str(self.folder / PYTHON_LINK), "-IS", str(self.folder / APP))
         self.progress = progress
-        self.where_ranks_run = f"logins of {plan.user}"
+        self.imb = DEFAULT_PROGRAM if plan.image else plan.mpi.imb or str(self.folder / DEFAULT_PROGRAM)
+        # About nodes that were not asked at all.
+        self.findings: list[Finding] = []
         self.lost: set[str] = set()
-        self._own_folder = own_folder
+        self.own_folder = own_folder
         self._ssh = Ssh(own_folder)
         self._names = {node.host: node.names[0] for node in plan.nodes}
         self._entered: set[str] = set()
@@ -55,16 +62,17 @@ class Workers:
         self._direct = ""
         tuning = {name: text for name, text in self.nodes[plan.launcher].extra.items() if is_public(name)}
         # Only these can go on a command line.
-        self._launcher_variables = applied(mpi_variables(plan.mpi), {"PATH": os.environ["PATH"], **tuning})
+        self.launcher_variables = applied(mpi_variables(plan.mpi), {"PATH": os.environ["PATH"], **tuning})
 
     def arrive(self) -> dict[str, Reply]:
         """Wait until each node can take part in a launch, and leave the zipapp there."""
-        plan, app = self.plan, (self._own_folder / APP).read_bytes()
+        plan, app = self.plan, (self.own_folder / APP).read_bytes()
         agreement = agreement_variables(plan.mpi, (node.cpu_model for node in plan.nodes))
         defaults = {**REPORTING[plan.mpi.kind], **{variable.name: variable.value for variable in agreement}}
-        with probe.question(plan.mpi, self._launcher_variables, self._programs()) as question:
+        programs = (plan.mpi.imb,) if plan.mpi.imb and not plan.image else ()
+        with probe.question(plan.mpi, self.launcher_variables, programs) as question:
             common = {"fabric": plan.fabric, "mpi": plan.mpi, "sizes": plan.workload.sizes, "image": plan.image}
-            common = to_plain({**common, "defaults": defaults, "question": question})
+            common = to_plain({**common, "defaults": defaults, "question": self._question(question)})
 
             def enter(host: str) -> Reply:
                 node = self.nodes[host]
@@ -77,7 +85,7 @@ class Workers:
             return wait_for_hosts(self.nodes, enter, plan.ready_seconds, self._waiting)
 
     def errand(self, host: str, *argv: str, stdin: bytes = b"", seconds: float = _SHORT_SECONDS) -> Reply:
-        return self._ask(self._names[host], [*self.app, *argv], stdin, seconds, self._stopped)
+        return self._ask(self._names[host], [*self.app, *argv], stdin, seconds, self.stopped)
 
     def launch(
         self,
@@ -89,10 +97,10 @@ class Workers:
         ranks_per_node: int = 1,
         give_up: Callable[[str], bool],
     ) -> Outcome:
-        folder = self._own_folder / token
+        folder = self.own_folder / token
         folder.mkdir()
         argv, environment = self._launcher(hosts, program, ranks_per_node, folder, token)
-        return run_with_deadline(argv, environment, seconds, give_up=lambda text: give_up(text) or self._stopped(text))
+        return run_with_deadline(argv, environment, seconds, give_up=lambda text: give_up(text) or self.stopped(text))
 
     def end(self, hosts: Iterable[str], token: str) -> None:
         """Kill what is left of a launch. The launcher goes last: while it lives, proxies leave nothing orphaned."""
@@ -111,19 +119,22 @@ class Workers:
         shutil.rmtree(self.folder, ignore_errors=True)
         return natural_sorted(self.lost.union(host for host, reply in replies.items() if reply.fault))
 
-    def _programs(self) -> tuple[str, ...]:
-        return () if self.plan.image else (self.plan.mpi.imb,)
+    def _question(self, asked: Mapping[str, Any]) -> Mapping[str, Any]:
+        return asked
+
+    def _names_of(self, node: Node) -> Sequence[str]:
+        return node.names
 
     def _enter(self, node: Node, argv: Sequence[str], stdin: bytes) -> Reply:
         """Under the first of its names that leads to it."""
         replies = []
-        for name in node.names:
+        for name in self._names_of(node):
             self.progress.check()
-            reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self._stopped)
+            reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self.stopped)
             # MPI itself needs no trust from a node to itself, so a cluster set up by hand may have none.
             if reply.fault and reply.fault.code in _NO_TRUST and node.host == self.plan.launcher and not node.managed:
                 self._direct = name
-                reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self._stopped)
+                reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self.stopped)
             if not reply.fault or reply.fault.logged_in:
                 self._names[node.host] = name
                 self._entered.add(node.host)
@@ -153,7 +164,7 @@ class Workers:
             options=("--bind-to", "none") if self.plan.mpi.kind == "openmpi" else (),
         )
         command.write_files()
-        variables = {**self._launcher_variables, **command.environment}
+        variables = {**self.launcher_variables, **command.environment}
         if self._direct or self.plan.launcher not in hosts:
             return command.argv, {**os.environ, **variables}
         # The launcher forks its own node's rank, which must have a login's limits and not those of sudo.
@@ -163,7 +174,7 @@ class Workers:
     def _close(self) -> None:
         self._ssh.close()
 
-    def _stopped(self, _: str) -> bool:
+    def stopped(self, _: str) -> bool:
         return self.progress.stopped.is_set()
 
     def _waiting(self, late: Mapping[str, Fault]) -> None:

@@ -84,6 +84,11 @@ class Workload:
         return self.timeout or min(MAX_SECONDS, pace.start_seconds + ranks * pace.rank_seconds + passes * one_pass)
 
 
+def program_and_name(benchmark: str) -> tuple[str, str]:
+    program, _, name = benchmark.rpartition(":")
+    return program or DEFAULT_PROGRAM, name
+
+
 def workload_for(settings: Mapping[str, Any]) -> Workload:
     sizes = settings["message_sizes"] or _PACES[settings["fabric"]].sizes
     if len(set(sizes)) > MAX_SIZES:

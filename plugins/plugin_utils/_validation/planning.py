@@ -28,6 +28,7 @@ def nodes_of(members: Sequence[Member], fabric: str) -> tuple[Node, ...]:
             endpoints=endpoints_of(member.host, ports[member.host], widest, fabric),
             slots={port.name: slot for slot, port in enumerate(ports[member.host])},
             hostname=facts_of(member).hostname,
+            address=member.address or "",
             boot_id=facts_of(member).boot_id,
             python=facts_of(member).python,
             cpu_model=facts_of(member).cpu.model,

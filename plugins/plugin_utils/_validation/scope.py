@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from ...module_utils._findings import Finding
@@ -59,7 +59,9 @@ def scope_of(members: Sequence[Member], earlier_healthy: Collection[str] = ()) -
     scope.rule_out([])
     if scope.fit:
         _add_partners(scope, members, earlier_healthy)
-        scope.rule_out(partition_findings({member.host: facts_of(member) for member in scope.fit}, _fabric(judged[0])))
+        nodes = {member.host: facts_of(member) for member in scope.fit}
+        partners = [member.host for member in scope.fit if not member.selected]
+        scope.rule_out(partition_findings(nodes, _fabric(judged[0]), established=partners))
     return _checked(scope)
 
 
@@ -159,14 +161,9 @@ def _add_partners(scope: Scope, members: Sequence[Member], earlier_healthy: Coll
 
 
 def _checked(scope: Scope) -> Scope:
-    selected: Mapping[str, Member] = {member.host: member for member in scope.fit if member.selected}
+    selected = [member.host for member in scope.fit if member.selected]
     if selected and len(scope.fit) < 2:
-        scope.findings.append(too_few(list(selected)))
+        scope.findings.append(too_few(selected))
     if not selected or len(scope.fit) < 2:
         scope.fit = []
-    elif scope.mpi and not scope.mpi.imb and not scope.fit[0].settings["validate_image"]:
-        cause = f"The MPI in {scope.mpi.root} has no IMB-MPI1."
-        return scope.refuse(
-            "benchmark-missing", cause, f"{_RUN_RUNTIME}; docs/validation.md says where IMB comes from."
-        )
     return scope
