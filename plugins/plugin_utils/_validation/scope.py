@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ...module_utils._findings import Finding
 from ...module_utils._mpi import Mpi, common_mpi
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.node_readiness import node_findings
-from ...module_utils._node.partitions import partition_findings
+from ...module_utils._node.partitions import partition_findings, partition_of
+from ...module_utils._node.peers import peer_findings
 from ...module_utils._node.processes import describe_jobs
 from ...module_utils._validate.measurements import Status
 from .._members import Member, mpi_kind, unreachable_findings
@@ -52,6 +53,7 @@ def scope_of(members: Sequence[Member], earlier_healthy: Collection[str] = ()) -
     scope.rule_out(_duplicates(scope.fit))
     scope.mpi = _choose_mpi(scope.fit) if scope.fit else None
     scope.rule_out([finding for member in scope.fit for finding in _node_findings(member, scope.mpi)])
+    scope.rule_out(_comparisons(scope.fit, members))
     for member in scope.fit:
         if busy := _busy(member):
             scope.findings.append(busy)
@@ -59,9 +61,6 @@ def scope_of(members: Sequence[Member], earlier_healthy: Collection[str] = ()) -
     scope.rule_out([])
     if scope.fit:
         _add_partners(scope, members, earlier_healthy)
-        nodes = {member.host: facts_of(member) for member in scope.fit}
-        partners = [member.host for member in scope.fit if not member.selected]
-        scope.rule_out(partition_findings(nodes, _fabric(judged[0]), established=partners))
     return _checked(scope)
 
 
@@ -134,6 +133,18 @@ def _node_findings(member: Member, mpi: Mpi | None) -> list[Finding]:
     return findings
 
 
+def _comparisons(fit: Sequence[Member], members: Sequence[Member]) -> list[Finding]:
+    """With the members outside --limit too, busy or not: new nodes can agree among themselves and still be wrong."""
+    own = {member.host: facts_of(member) for member in fit}
+    outside = {
+        member.host: member.facts for member in members if member.facts and member.wants_rdma and not member.selected
+    }
+    fabric = _fabric(members[0])
+    findings = partition_findings(own | outside, fabric, established=outside) + peer_findings(own | outside, fabric)
+    ours = (replace(finding, hosts=tuple(host for host in finding.hosts if host in own)) for finding in findings)
+    return [finding for finding in ours if finding.hosts]
+
+
 def _busy(member: Member) -> Finding | None:
     jobs = facts_of(member).jobs
     if not jobs or member.settings["validate_busy"]:
@@ -145,12 +156,14 @@ def _busy(member: Member) -> Finding | None:
 def _add_partners(scope: Scope, members: Sequence[Member], earlier_healthy: Collection[str]) -> None:
     others = [member for member in members if not member.selected and member.wants_rdma]
     machines = {(facts_of(member).boot_id, facts_of(member).hostname) for member in scope.fit}
+    partitions = {partition_of(facts_of(member)) for member in scope.fit}
     partners = [
         member
         for member in others
         if member.facts
         and (member.facts.status == "healthy" if member.facts.cluster.digest else member.host in earlier_healthy)
         and (member.facts.boot_id, member.facts.hostname) not in machines
+        and partition_of(member.facts) in partitions
         and not _busy(member)
         and all(finding.severity != "error" for finding in _node_findings(member, scope.mpi))
     ]

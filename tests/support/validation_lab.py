@@ -1,0 +1,85 @@
+"""What the lab tests of validate share."""
+
+import json
+import subprocess
+from contextlib import contextmanager
+
+from lab.system import wait_for
+
+USER = "rdmajob"
+SHORT = {"launch_timeout": 12, "ready_timeout": 0, "message_sizes": [8, 65536], "iterations": 20}
+# These tests are not about speed, so on a busy machine only a gross difference should count.
+LENIENT = {"limits": {"tolerance": 0.6, "latency_factor": 1000}}
+_OURS = "IMB[-]|hydr[a]|orte[d]|mpiru[n]|app.py[z]|login[-]|sru[n]|sallo[c]"
+
+
+def variables(**given):
+    return {f"azure_rdma_{name}": value for name, value in (SHORT | LENIENT | given).items() if value is not None}
+
+
+def validate(lab, *arguments, inventory=None, timeout=120, env=None, **given):
+    extra = variables(**given)
+    return lab.playbook("validate", *arguments, extra_vars=extra, inventory=inventory, timeout=timeout, env=env)
+
+
+def passed(result):
+    assert result.returncode == 0, result.output
+    report = result.report()
+    assert report["verdict"] == "pass"
+    return report
+
+
+def failed(result, code, hosts=None):
+    """The report of a run that failed with this finding, on exactly these hosts if they are given."""
+    assert result.returncode != 0, result.output
+    report = result.report()
+    named = [finding["hosts"] for finding in report["findings"] if finding["code"] == code]
+    assert named, result.output
+    assert code in result.output
+    assert report["verdict"] != "pass"
+    if hosts is not None:
+        assert sorted({host for some in named for host in some}) == hosts, result.output
+    return report
+
+
+def statuses(report):
+    return {host: entry["status"] for host, entry in report["hosts"].items()}
+
+
+def blames_only(report, host):
+    assert report["culprits"] == {"hosts": [host], "pairs": []}, report["findings"]
+    assert {status for other, status in statuses(report).items() if other != host} == {"healthy"}, report["findings"]
+
+
+def leftovers(lab):
+    """The benchmarks' processes and folders, on any host."""
+    look = f"pgrep -u {USER} -af '{_OURS}'; ls -d /tmp/azure-rdma-*"
+    return {host: found for host in lab.hosts if (found := lab.sh(host, look, check=False).stdout)}
+
+
+@contextmanager
+def changed(lab, host, do, undo):
+    lab.sh(host, do)
+    try:
+        yield
+    finally:
+        lab.sh(host, undo)
+
+
+@contextmanager
+def stalled_run(lab, victim, **given):
+    """A run in the background whose first launch crawls because of `victim`, from the moment its rank is running."""
+    lab.shape(victim, 0.2)
+    extra = json.dumps({"azure_rdma_output_dir": str(lab.output_dir), **variables(**given)})
+    argv = ["ansible-playbook", "hpcops.azure_rdma.validate", "-e", extra]
+    # It says its own process id, as the lab's controller numbers it.
+    shell = ["setsid", "--wait", "sh", "-c", 'echo $$; exec env --default-signal "$@"', "sh", *argv]
+    with lab.popen(shell, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as run:
+        pid = run.stdout.readline().strip()
+        try:
+            wait_for(lambda: lab.sh(victim, "pgrep -x IMB-MPI1", check=False).stdout, "a rank", 40, interval=0.2)
+            yield run, pid
+        finally:
+            if run.poll() is None:
+                lab.run(["kill", "-KILL", pid])
+            lab.heal()
