@@ -102,7 +102,9 @@ def test_a_name_that_resolves_ten_seconds_late_passes(lab):
 
 
 def test_the_default_fabric_is_refused_without_adapters(lab):
-    report = failed(validate(lab, inventory=lab.write_inventory(variables={"azure_rdma_fabric": None})), "adapter-missing")
+    report = failed(
+        validate(lab, inventory=lab.write_inventory(variables={"azure_rdma_fabric": None})), "adapter-missing"
+    )
     assert (report["launches"], report["culprits"]["hosts"]) == ([], lab.hosts)
 
 
