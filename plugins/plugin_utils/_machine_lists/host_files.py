@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 import re
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from ...module_utils._names import is_address
+from ...module_utils._slurm.hostlist import expand
 from .entries import MAX_MACHINES, Entry
 
 _HOST = re.compile(r"(?:(?P<user>[\w.-]+)@)?(?P<name>[^:=@]+)(?::(?P<slots>[0-9]{1,6}))?(?::(?P<option>\w+=\S+))?")
@@ -48,20 +48,12 @@ def _entries(words: list[str], place: str) -> list[Entry]:
 
 
 def _expanded(name: str, place: str) -> list[str]:
-    if "[" not in name:
-        return [name]
-    from ClusterShell.NodeSet import RESOLVER_NOGROUP, NodeSet, NodeSetException
-
-    spans = [re.findall(r"([0-9]{1,18})(?:-([0-9]{1,18}))?", part) for part in re.findall(r"\[([^][]*)\]", name)]
-    if (
-        math.prod(sum(abs(int(last or first) - int(first)) + 1 for first, last in part) for part in spans)
-        > MAX_MACHINES
-    ):
-        raise Refusal(f"{place} has a range of more than {MAX_MACHINES:,} machines.")
     try:
-        return list(NodeSet(name, resolver=RESOLVER_NOGROUP))
-    except (NodeSetException, ValueError):
-        raise Refusal(f"{place} has a broken range. Write it as n[01-04].") from None
+        return expand(name, MAX_MACHINES) if "[" in name else [name]
+    except Refusal:
+        raise Refusal(
+            f"{place} has a broken range, or one of more than {MAX_MACHINES:,} machines. Write it as n[01-04]."
+        ) from None
 
 
 def _joined(earlier: Entry, again: Entry) -> Entry:
