@@ -54,7 +54,7 @@ class _Dumper(SafeDumper):
 
     def represent_text(self, text: str) -> Any:
         # Go's and JavaScript's readers take more words for numbers and booleans than Python's does: 1e3, 0o7, y.
-        quoted = isinstance(text, Quoted) or re.fullmatch(r"[yYnN]|[-+.\d][\da-fA-FoOxX_+-]*(\.[\deE_+-]*)?", text)
+        quoted = isinstance(text, Quoted) or re.fullmatch(r"[yYnN]|[-+]?\.?\d[\da-fA-FoOxX_+-]*(\.[\deE_+-]*)?", text)
         return self.represent_scalar("tag:yaml.org,2002:str", str(text), '"' if quoted else "|" * ("\n" in text))
 
 

@@ -1,0 +1,53 @@
+"""Check a job against the cluster, write its file for the target, and say how to start it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._errors import Refusal
+from ..module_utils._files import File, apply
+from ..plugin_utils._action import Action
+from ..plugin_utils._cluster.build import build_cluster
+from ..plugin_utils._cluster.membership import Inquiry, first_inquiry
+from ..plugin_utils._jobs.plan import plan_job
+from ..plugin_utils._jobs.reading import read_job
+from ..plugin_utils._jobs.running import launching_host, start_argv
+from ..plugin_utils._jobs.targets import EXTENSIONS, RUN_TARGETS, render
+from ..plugin_utils._settings import controller_path
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Called at three stages: `read` before any host is asked, `inquire` for who holds the model, then `write`."""
+        if not self.settings["job_file"]:
+            raise Refusal("Name the job with -e azure_rdma_job_file=PATH.")
+        job, target = read_job(controller_path(self.settings["job_file"])), self.settings["job_target"]
+        path = self.output_dir / "jobs" / job.name / f"{target}.{EXTENSIONS[target]}"
+        if args["stage"] == "read":
+            return {}
+        if args["stage"] == "inquire":
+            return vars(first_inquiry(self.members) or Inquiry((), 0))
+        try:
+            cluster = build_cluster(self.members, self.stored_cluster)
+            plan = plan_job(job, cluster, self.members, runs_now=target in RUN_TARGETS)
+            rendered = render(plan, target, self.settings["job_resources"])
+        except Refusal:
+            # An earlier run's file must not be submitted in place of the one that was refused.
+            apply([File(str(path), None)], check_mode=self._task.check_mode)
+            raise
+        for note in rendered.notes:
+            self._display.warning(note)
+        # For its owner alone, and with no diff, as the job's variables may be secret.
+        changed = apply([File(str(path), rendered.text, 0o600)], check_mode=self._task.check_mode)
+        self._display.display(
+            f"{'Would write' if self._task.check_mode else 'Wrote'} {path}" if changed else f"{path} is up to date"
+        )
+        result = {"changed": bool(changed), "path": str(path)}
+        if target not in RUN_TARGETS or self._task.check_mode:
+            return result
+        start = {
+            "host": launching_host(plan, target, self.members),
+            "argv": start_argv(plan, target, self.settings["job_users"][0]),
+        }
+        return {**result, "start": start}
