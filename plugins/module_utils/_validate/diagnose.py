@@ -13,7 +13,8 @@ from .measurements import Diagnosis, Endpoint, Fabric, Status
 from .pairing import SPARE_PARTNERS, line_up
 from .prober import Prober, Record
 from .rail import Rail, examine
-from .verdicts import Verdict, slower_rails, verdicts
+from .remarks import outside_baseline, slower_rails
+from .verdicts import Verdict, verdicts
 
 _BEST_FIRST: tuple[Status, ...] = ("healthy", "untested", "slow", "unreachable", "broken")
 
@@ -26,6 +27,7 @@ def diagnose(
     all_pairs: bool = False,
 ) -> Diagnosis:
     """Judge `endpoints`. `partners` are of known good hosts outside the scope, which get no status."""
+    limits = limits.at_rates({endpoint.rate_gbps for endpoint in (*endpoints, *partners)})
     record = Record()
     rails: dict[int, Rail] = {}
     for number in sorted({endpoint.rail for endpoint in endpoints}):
@@ -70,7 +72,7 @@ def _conclude(endpoints: Sequence[Endpoint], rails: dict[int, Rail], record: Rec
             status = "broken" if endpoint.host in record.faulty_hosts else judged.get(endpoint, "untested")
             statuses[endpoint.host] = max(statuses[endpoint.host], status, key=_BEST_FIRST.index)
     held_to = tuple(standard for number, rail in rails.items() for standard in standards(rail, number))
-    findings += slower_rails(held_to, limits)
+    findings += (*slower_rails(held_to, limits), *outside_baseline(endpoints, limits))
     blamed = {verdict.finding.hosts[0] for verdict in binding if verdict.culprit == "host"}
     return Diagnosis(
         statuses=statuses,

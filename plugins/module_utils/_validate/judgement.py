@@ -96,7 +96,7 @@ def _bandwidth_checks(typical: Point, rate_gbps: float, limits: Limits) -> list[
         checks += [
             Check("peak", "baseline", earlier.bandwidth_gbps * (1 - limits.tolerance), earlier.bandwidth_gbps)
             for earlier in limits.baseline
-            if earlier.bandwidth_gbps and earlier.rate_gbps in (rate_gbps, 0)
+            if earlier.bandwidth_gbps and earlier.rate_gbps == rate_gbps
         ]
     return [*checks, Check("peak", "floor", max(floors), max(floors))] if any(floors) else checks
 
@@ -109,7 +109,7 @@ def _latency_checks(typical: Curve, latency: float, rate_gbps: float, limits: Li
     checks += [
         Check("latency", "baseline", allowed(earlier.latency_us), earlier.latency_us)
         for earlier in limits.baseline
-        if earlier.latency_us and earlier.rate_gbps in (rate_gbps, 0)
+        if earlier.latency_us and earlier.rate_gbps == rate_gbps
     ]
     if limits.max_latency_us and typical[0].bytes <= LATENCY_UP_TO_BYTES:
         checks.append(Check("latency", "floor", limits.max_latency_us, limits.max_latency_us))

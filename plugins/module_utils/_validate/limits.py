@@ -32,6 +32,13 @@ class Limits:
     max_latency_us: float = 0.0
     baseline: tuple[Earlier, ...] = ()
 
+    def at_rates(self, rates: set[float]) -> Limits:
+        """A link rate that has taken the place of one in the baseline is held to it: the links may have trained low."""
+        gone = [earlier for earlier in self.baseline if earlier.rate_gbps not in rates]
+        new = sorted(rates - {earlier.rate_gbps for earlier in self.baseline}) if gone else []
+        heirs = (replace(min(gone, key=lambda old: abs(old.rate_gbps - rate)), rate_gbps=rate) for rate in new)
+        return replace(self, baseline=(*self.baseline, *heirs))
+
 
 _HARDWARE = Limits(tolerance=0.1, latency_factor=2, latency_slack_us=1, min_link_share=0.7)
 # The scheduler delays a message by a millisecond or two, a lost packet by hundreds.

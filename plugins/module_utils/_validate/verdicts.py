@@ -8,14 +8,12 @@ from typing import Literal
 
 from .._findings import Finding, Severity
 from .._names import natural_key, natural_sorted
-from .judgement import BANDWIDTH_FROM_BYTES, Check, Sample, mean, peak
-from .limits import Limits
-from .measurements import Endpoint, Standard, Status
+from .judgement import Check, Sample, mean, peak
+from .measurements import Endpoint, Status
 from .rail import Rail
+from .remarks import rail_remarks
 from .units import figure, size_name
 
-# A typical curve that ends below this share of its peak is worth a word.
-DROP_SHARE = 0.6
 MAX_NAMES = 8
 
 _REPLACE = (
@@ -46,7 +44,7 @@ def verdicts(rail: Rail) -> Iterator[Verdict]:
             finding = replace(hint, hosts=verdict.finding.hosts, severity=verdict.finding.severity)
             yield Verdict(finding, verdict.endpoints)
     yield from _speed(rail)
-    yield from _remarks(rail)
+    yield from map(Verdict, rail_remarks(rail))
 
 
 def _reach(rail: Rail) -> Iterator[Verdict]:
@@ -138,36 +136,6 @@ def _all_slow(ends: Sequence[Endpoint], sample: Sample) -> Verdict:
     cause = f"Every pair{_on(ends)} is slow, also alone, so no single host is to blame: {figures}."
     step = "Look for what all hosts share: driver, firmware, MPI settings, CPU pinning and other traffic."
     return _error("fabric-slow", ends, cause, step, "slow")
-
-
-def _remarks(rail: Rail) -> Iterator[Verdict]:
-    if rail.speed.cleared_paths:
-        cause = "Some pairs looked slow at first and were fine in retests: noise, or links shared with other pairs."
-        yield Verdict(Finding("noise-settled", "info", (), cause, "Nothing, unless jobs on many hosts are slow."))
-    for yardstick in rail.speed.yardsticks.values():
-        last, best = yardstick.typical[-1], peak(yardstick.typical)
-        if last.bytes < BANDWIDTH_FROM_BYTES:
-            cause = f"No message size reaches {size_name(BANDWIDTH_FROM_BYTES)}, so only latency was judged."
-            step = "Add a large size, such as 4194304, to azure_rdma_message_sizes."
-            yield Verdict(Finding("bandwidth-unjudged", "warning", (), cause, step))
-        elif last.gbps < DROP_SHARE * best.gbps:
-            cause = (
-                f"Bandwidth peaks at {size_name(best.bytes)} with {figure(best.gbps)} Gb/s and falls to "
-                f"{figure(last.gbps)} at {size_name(last.bytes)}. The floor was applied to the peak."
-            )
-            step = "If jobs send such messages, look at the MPI's protocol thresholds and at huge pages."
-            yield Verdict(Finding("bandwidth-drops", "warning", (), cause, step))
-
-
-def slower_rails(standards: Sequence[Standard], limits: Limits) -> Iterator[Finding]:
-    """Only a warning, since an adapter that is far from the ranks' CPUs is slower by design."""
-    for standard in standards:
-        own = standard.typical[-1]
-        best = max(other.typical[-1].gbps for other in standards if other.rate_gbps == standard.rate_gbps)
-        if own.bytes >= BANDWIDTH_FROM_BYTES and own.gbps < (1 - limits.tolerance) * best:
-            cause = f"Rail {standard.rail} typically reads {figure(own.gbps)} Gb/s, and the best rail {figure(best)}."
-            step = "Compare the adapters' NUMA nodes and link rates with hpcops.azure_rdma.health."
-            yield Finding("rail-slower", "warning", (), cause, step)
 
 
 def _both_ends(ends: Sequence[Endpoint], status: Status, what: str) -> Verdict:

@@ -18,7 +18,8 @@ def summary(report: Report, page: Path | None = None) -> str:
     # Without a page to point to, nothing may be left out.
     shown = report["findings"][: MAX_FINDINGS if page else None]
     for finding in shown:
-        lines += [f"  {finding['severity']}: {finding_title(finding)}", indent(finding["cause"], "    ")]
+        owner = " (for Azure to fix)" if finding["owner"] == "azure" else ""
+        lines += [f"  {finding['severity']}: {finding_title(finding)}{owner}", indent(finding["cause"], "    ")]
         if finding["next_step"]:
             lines.append(f"    Next: {finding['next_step']}")
     if more := len(report["findings"]) - len(shown):

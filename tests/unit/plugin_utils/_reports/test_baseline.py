@@ -34,6 +34,14 @@ def test_a_baseline_catches_what_peers_cannot(tmp_path, model, expected):
     assert judged(model, endpoints(4), "tcp")["verdict"] == "pass"
 
 
+def test_links_that_changed_rate_do_not_slip_out_of_the_baseline(tmp_path):
+    baseline = read_baseline(saved(tmp_path, judged(ModelFabric(), endpoints(6))), "infiniband", SIZES)
+    limits = limits_for("infiniband", baseline=baseline)
+    halved = endpoints(6, rate=100.0)
+    assert codes(judged(ModelFabric(), halved, limits=limits)) == {"fabric-slow"}
+    assert codes(judged(ModelFabric(), endpoints(4) + halved[4:], limits=limits)) == {"baseline-unmatched"}
+
+
 def test_the_published_keys_alone_make_a_baseline(tmp_path):
     pairs = [
         {"hosts": ["n01", "n02"], "status": "healthy", "latency_us": 1.7, "bandwidth_gbps": 188.2},
