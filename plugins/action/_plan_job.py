@@ -8,9 +8,8 @@ from typing import Any
 from ..module_utils._errors import Refusal
 from ..module_utils._files import File, apply
 from ..plugin_utils._action import Action
-from ..plugin_utils._cluster.build import build_cluster
 from ..plugin_utils._cluster.membership import Inquiry, first_inquiry
-from ..plugin_utils._jobs.plan import plan_job
+from ..plugin_utils._jobs.plan import job_cluster, plan_job
 from ..plugin_utils._jobs.reading import read_job
 from ..plugin_utils._jobs.running import launching_host, start_argv
 from ..plugin_utils._jobs.targets import EXTENSIONS, RUN_TARGETS, render
@@ -29,7 +28,7 @@ class ActionModule(Action):
         if args["stage"] == "inquire":
             return vars(first_inquiry(self.members) or Inquiry((), 0))
         try:
-            cluster = build_cluster(self.members, self.stored_cluster)
+            cluster = job_cluster(self.members, self.stored_cluster)
             plan = plan_job(job, cluster, self.members, runs_now=target in RUN_TARGETS)
             rendered = render(plan, target, self.settings["job_resources"])
         except Refusal:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from .job import Job, Origin, count, flag, job_from, mapping, text
+from .job import MAX_TEXT_BYTES, Job, Origin, count, flag, job_from, mapping, text
 from .launcher_line import LauncherLine, is_tied, launches, only_waits, parse_launcher_line
 
 RUNTIME_PLUGINS = "com.microsoft.pai.runtimeplugin"
@@ -114,6 +114,8 @@ def _referenced(path: str, scope: Mapping[str, Any]) -> str:
 
 
 def _job(name: Any, roles: Sequence[Role], rdma: bool, env: Mapping[str, Any], origin: Origin) -> Job:
+    if any(len(role.script) > MAX_TEXT_BYTES for role in roles):
+        raise Refusal(f"a role's commands exceed {MAX_TEXT_BYTES:,} bytes. Put them in a script in the image.")
     working = [role for role in roles if not only_waits(role.script)]
     if len(working) != 1 or not (len(roles) == 1 or launches(working[0].script)):
         raise Refusal(

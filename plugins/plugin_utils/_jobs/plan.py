@@ -12,8 +12,11 @@ from ...module_utils._placement.master import participants
 from ...module_utils._placement.place import NoFit, Placement, place
 from ...module_utils._placement.request import Request
 from ...module_utils._selection import ALL, select
+from .._cluster.build import build_cluster
 from .._host_ranges import fold
 from .._members import Member, mpi_kind
+from .._settings import controller_path
+from .._topology.sources import with_topology
 from .job import Job
 
 
@@ -41,6 +44,18 @@ class Plan:
         """The compute nodes that the job must keep off."""
         names = {machine.name for machine in self.candidates}
         return [machine for machine in self.cluster.machines if machine.has_adapter and machine.name not in names]
+
+
+def job_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
+    """The cluster as it is now. Unless a topology file is given, its switches are those that `cluster` published."""
+    cluster, dump = build_cluster(members, stored), members[0].settings["topology_file"]
+    if dump or not stored:
+        return with_topology(cluster, controller_path(dump) if dump else None)[0]
+    wiring = {(machine.name, machine.vm_id): machine.switches for machine in stored.machines}
+    machines = (
+        replace(machine, switches=wiring.get((machine.name, machine.vm_id), ())) for machine in cluster.machines
+    )
+    return replace(cluster, machines=tuple(machines))
 
 
 def plan_job(job: Job, cluster: Cluster, members: Sequence[Member], *, runs_now: bool) -> Plan:

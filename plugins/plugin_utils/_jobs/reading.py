@@ -35,7 +35,7 @@ def parse_job(text: str) -> Job:
 
 def _load(text: str) -> Any:
     """JSON goes to its own reader, since YAML's rejects the way that JSON escapes an emoji."""
-    if not re.match(r'\s*(//.*\s+)*\{\s*("|//)', text):
+    if not re.match(r'(\s|//.*+)*+\{\s*("|//)', text):
         return load_yaml(text)
     try:
         return json.loads(_STRING_OR_COMMENT.sub(r"\1", text), parse_float=str, object_pairs_hook=_without_repeats)

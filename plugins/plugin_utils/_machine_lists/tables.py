@@ -13,6 +13,7 @@ from ...module_utils._selection import truth
 from .entries import Entry, entry_from, field_keys
 
 SEPARATORS = ",;\t|"
+MAX_COLUMNS = 1000
 _NEEDS_HEADER = "Give each line as hostname,ip or start with a header row that names the columns."
 
 Row = tuple[str, list[str]]
@@ -64,10 +65,12 @@ def _is_header(cells: Sequence[str]) -> bool:
 
 
 def _is_title(cells: Sequence[str]) -> bool:
-    return not is_host_name(next(filter(None, cells))) and not re.search(r"\d+\.\d+\.\d+\.\d+", " ".join(cells))
+    return not is_host_name(next(filter(None, cells))) and not re.search(r"\d\.\d{1,3}\.\d{1,3}\.\d", " ".join(cells))
 
 
 def _under_header(header: Row, rows: Sequence[Row]) -> list[Entry]:
+    if len(header[1]) > MAX_COLUMNS:
+        raise Refusal(f"{header[0]} has more than {MAX_COLUMNS:,} columns.")
     columns = [re.sub(r"\s+", "_", cell.lower()) for cell in header[1]]
     if repeated := sorted({column for column in columns if column and columns.count(column) > 1}):
         raise Refusal(f"{header[0]} has the column {', '.join(repeated)} twice.")

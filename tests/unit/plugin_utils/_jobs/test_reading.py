@@ -62,6 +62,8 @@ def test_a_windows_file(tmp_path):
         (f"{OWN}env: {{A B: 1}}", "not a variable name"),
         (f'{OWN}env: {{A: "\\0"}}', "must be text"),
         (v1("mpirun -H worker-0 app", worker="serve"), "2 of the 2 roles"),
+        (v1("mpirun " + "-v " * 10_000), "exceed 20,000 bytes"),
+        ("// \n" * 10_000, "must be a mapping"),
         (v1("make && mpirun -H worker-0 app"), "the step 'make'"),
         (v1("mpirun -H worker-0 app > log"), "no pipe or redirection"),
         (v1("mpirun -H worker-0 app; upload"), "last step"),

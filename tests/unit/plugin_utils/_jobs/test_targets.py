@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from plugins.module_utils._errors import Refusal
+from plugins.plugin_utils._jobs.plan import job_cluster
 from plugins.plugin_utils._jobs.reading import read_job
 from plugins.plugin_utils._jobs.targets import EXTENSIONS
 from support import CHECKOUT, infiniband_port, member, node, sample
@@ -97,6 +98,12 @@ def test_volcano_is_held_to_the_lowest_tier_that_fits(nodes, tier):
     spec = yaml.safe_load(rendered("volcano", machines=machines, nodes=nodes).text)["spec"]
     assert spec["networkTopology"] == {"mode": "hard", "highestTierAllowed": tier}
     assert yaml.safe_load(rendered("volcano").text)["spec"]["networkTopology"] == {"mode": "soft"}
+
+
+def test_switches_come_from_the_published_model_or_else_from_labels():
+    members = [member(f"n{n}", {"labels": {"leaf_switch": "rack"}}, ansible_host=f"10.0.0.{n}") for n in (1, 2)]
+    assert [each.switches[0] for each in job_cluster(members, fat_tree([[1, 1]])).machines] == ["leaf0-0", "leaf0-1"]
+    assert all("rack" in each.switches[0] for each in job_cluster(members, None).machines)
 
 
 def test_a_scheduler_gets_one_partition():

@@ -92,6 +92,7 @@ def test_quick_start_lists_addresses():
         ("name,ip\nn1,\n", "line 2 has no ip"),
         ("name,ip\n,10.0.0.1\n", "has no name"),
         ("name,ip\nn1,10.0.0.1,x\n", "more cells than the header"),
+        ("name" + ",x" * 1000, "more than 1,000 columns"),
         ("name,where\nn1,10.0.0.1\n", "which columns hold"),
         ('name,ip,note\nn1,10.0.0.1,"a\nn2,10.0.0.2,b\n', "line 2 opens a quote"),
         ("-oProxyCommand\n", "not a host name"),
