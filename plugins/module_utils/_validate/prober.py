@@ -55,6 +55,7 @@ class Prober:
         # The endpoints of each launch that finished: they reach each other.
         self.joined: list[Sequence[Endpoint]] = []
         self.failures: list[Failure] = []
+        self.last_ring: set[Endpoint] = set()
 
     @property
     def exhausted(self) -> bool:
@@ -107,6 +108,7 @@ class Prober:
             if outcome.launch.ending == "finished":
                 for pair in request.pairs:
                     self._keep(Reading(pair, outcome.curves[pair], alone=len(request.pairs) == 1))
+                self.last_ring = set(endpoints)
                 return True
             if self.usable(endpoints) == endpoints:
                 break

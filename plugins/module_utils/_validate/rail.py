@@ -49,8 +49,9 @@ def examine(prober: Prober, order: Sequence[Endpoint], limits: Limits, *, all_pa
         rail.cut += cut_paths(prober, [p for p in failed_paths(prober, rail.healthy) if frozenset(p) not in known])
     rail.speed.judge_paths(rail.sweep.flagged(limits))
     rail.unexplained = _unexplained(rail)
-    if rail.unexplained and not rail.cut and len(rail.healthy) > 1 and not prober.stopped:
-        rail.ring_fails = not prober.ring(rail.healthy, "retest")
+    unproven = bool(rail.unexplained) or not prober.last_ring.issuperset(rail.healthy)
+    if unproven and not rail.cut and len(rail.healthy) > 1 and not prober.stopped:
+        rail.ring_fails = not prober.ring(rail.healthy, "retest") and len(rail.healthy) > 1
     return rail
 
 

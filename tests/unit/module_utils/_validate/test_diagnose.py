@@ -181,6 +181,11 @@ def test_a_collective_that_always_hangs_fails():
     assert (report["verdict"], codes(report), report["culprits"]) == ("fail", {"collective-failed"}, NOBODY)
 
 
+def test_the_rest_must_still_run_the_collective_when_a_host_is_cut_off():
+    model = ModelFabric(cut={"n02"}, fails=lambda request: request.ring and request.endpoints[0].host == "n01")
+    assert codes(judged(model, endpoints(8))) == {"host-cut-off", "collective-failed"}
+
+
 @pytest.mark.parametrize("unlucky", [0, 1])
 @pytest.mark.parametrize("hosts", [2, 6])
 def test_a_hang_that_does_not_come_back_is_inconclusive(hosts, unlucky):

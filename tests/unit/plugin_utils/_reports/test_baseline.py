@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -6,8 +7,9 @@ from hypothesis import strategies as st
 
 from plugins.module_utils._errors import Refusal
 from plugins.module_utils._validate.limits import Earlier, limits_for
-from plugins.plugin_utils._reports.baseline import read_baseline
+from plugins.plugin_utils._reports.baseline import read_baseline, read_report
 from support.model_fabric import SIZES, ModelFabric, codes, endpoints, judged, names
+from support.schemas import check_schema
 
 EARLIER = judged(ModelFabric(), endpoints(4), "tcp")
 
@@ -40,6 +42,14 @@ def test_links_that_changed_rate_do_not_slip_out_of_the_baseline(tmp_path):
     halved = endpoints(6, rate=100.0)
     assert codes(judged(ModelFabric(), halved, limits=limits)) == {"fabric-slow"}
     assert codes(judged(ModelFabric(), endpoints(4) + halved[4:], limits=limits)) == {"baseline-unmatched"}
+
+
+def test_a_stored_report_of_format_1_stays_valid_and_usable():
+    """From a run on eight light hosts, one of them slow. Never rewrite it: add a file for each new format."""
+    path = Path(__file__).parent / "stored/format-1.json"
+    check_schema(read_report(path))
+    (earlier,) = read_baseline(path, "tcp", (8, 2**20))
+    assert (earlier.bandwidth_gbps, earlier.latency_us) == pytest.approx((1.095, 32.11))
 
 
 def test_the_published_keys_alone_make_a_baseline(tmp_path):
