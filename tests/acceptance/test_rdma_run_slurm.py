@@ -77,6 +77,14 @@ def test_the_status_is_the_first_failure_and_not_the_highest(lab):
     assert rdma_run(lab, "", ["sh", "-c", "sleep $RANK; exit $((3 + RANK))"], before=LATE).returncode == 3
 
 
+def test_a_cancelled_job_leaves_nothing_behind(lab):
+    submit = "sbatch --parsable --nodes 2 --nodelist hpc-2,hpc-3 --wrap 'rdma-run -- sleep 600'"
+    job = lab.sh("n01", submit, user=USER).stdout.strip()
+    wait_for(lambda: not lab.sh("n03", f"pgrep -u {USER} -x sleep", check=False).returncode, "the ranks", 30)
+    lab.sh("n01", f"sleep 1; scancel {job}", user=USER)
+    wait_for(lambda: not leftovers(lab), "the job to go", 45, interval=0.5)
+
+
 def test_a_dry_run_hears_every_node_through_one_srun(lab):
     done = rdma_run(lab, "--dry-run", ["true"], before="salloc --quiet --nodes 3")
     assert done.returncode == 0, done.stderr

@@ -49,3 +49,21 @@ def deploy(lab, playbook="runtime", *arguments, **options):
     result = lab.playbook(playbook, *arguments, **options)
     assert result.returncode == 0, result.output
     return result
+
+
+_BASICS = "/bin/sh /bin/bash /usr/bin/ldd /usr/bin/ls /usr/bin/cat /usr/bin/sleep"
+_LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+_FOR_MPI = ("libstdc++.so.6", "libatomic.so.1", "libnuma.so.1", "libdl.so.2", "librt.so.1", "libpthread.so.0")
+_FOR_VERBS = ("libibverbs.so.1", "librdmacm.so.1", "libhwloc.so.15", "libibverbs/librxe-rdmav*.so")
+
+
+def import_image(lab, host, name, *, verbs):
+    """A small image from the host's own files, for the job account. It has no MPI, so it is lent the host's."""
+    files = [_BASICS, *(f"{_LIBRARIES}/{library}" for library in (*_FOR_MPI, *_FOR_VERBS * verbs))]
+    script = f"""
+        set -e -o pipefail
+        files=$(echo {" ".join(files)} {"$(command -v ibv_devinfo)" * verbs})
+        needed=$(ldd $files 2>/dev/null | grep -o '/lib[^ ]* (' | tr -d '(' | sort -u || :)
+        tar -ch $files $needed {"/etc/libibverbs.d/rxe.driver" * verbs} 2>/dev/null | podman import --quiet - {name}
+    """
+    lab.sh(host, script, user=USER)

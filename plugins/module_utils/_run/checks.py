@@ -115,19 +115,27 @@ def _setting_findings(share: Share, environment: Mapping[str, str]) -> list[Find
         return [Finding("partition-mismatch", "error", (host,), cause, "Run hpcops.azure_rdma.site again.")]
     step = "Unset it, or give --no-rdma if TCP is what you want."
     findings = [replace(leak, next_step=step) for leak in setting_findings(host, job.mpi.kind, environment)]
-    wanted = environment.get("UCX_NET_DEVICES", "all")
-    devices = {port.device for port in read_ports(counters=False)}
-    by_name = wanted != "all" and not set(wanted) & set("^*")
-    if by_name and not any(name.partition(":")[0] in devices for name in wanted.split(",")):
-        cause = f"UCX_NET_DEVICES={wanted} names no RDMA device there."
-        step = "Unset it: device names differ between nodes, and each node finds its own."
-        findings.append(Finding("device-unknown", "error", (host,), cause, step))
+    for name, means_tcp in (("NCCL_IB_DISABLE", "1"), ("NCCL_NET", "socket")):
+        if environment.get(name, "").lower() == means_tcp:
+            cause = f"{name}={environment[name]} puts NCCL on TCP."
+            findings.append(Finding("transport-fallback", "error", (host,), cause, step))
+    for name in ("UCX_NET_DEVICES", "NCCL_IB_HCA"):
+        if not _names_a_port(environment.get(name, "all"), share.ports):
+            cause = f"{name}={environment[name]} names no {job.fabric} device there."
+            step = "Unset it: device names differ between nodes, and each node finds its own."
+            findings.append(Finding("device-unknown", "error", (host,), cause, step))
     topology = environment.get("NCCL_TOPO_FILE") or nccl_topology(share.node.size)
     if job.gpus and topology and not os.path.isfile(topology) and "NCCL_TOPO_FILE" not in job.given:
         cause = f"{topology} is missing, so NCCL may pair GPUs with distant adapters and run slowly."
         step = "Use Azure's HPC image, or copy the file from its azhpc-images repository."
         findings.append(Finding("nccl-topology-missing", "warning", (host,), cause, step))
     return findings
+
+
+def _names_a_port(choice: str, ports: Sequence[Port]) -> bool:
+    """Both libraries take a list of devices, or after ^ of those to leave out. NCCL's may be prefixes."""
+    prefixes = tuple(name.partition(":")[0].rstrip("*") for name in choice.removeprefix("=").split(","))
+    return choice == "all" or choice.startswith("^") or any(port.device.startswith(prefixes) for port in ports)
 
 
 def _command_findings(host: str, job: Job, environment: Mapping[str, str]) -> list[Finding]:

@@ -80,7 +80,7 @@ def _serve(order: dict[str, Any], folder: Path) -> None:
     explained = _explained(share, order["first_ranks"][node.name], port) if order["first_ranks"] else ()
     _say(encoded(Message("ready", node.name, tuple(findings), port, explained)))
 
-    started, statuses = _watch(node.name, reports)
+    started, statuses = _watch(share, folder, reports)
     container = share.job.container
     if container and started > len(statuses):
         end_processes(job.token)
@@ -91,7 +91,7 @@ def _serve(order: dict[str, Any], folder: Path) -> None:
     _say(encoded(Message("done", node.name, tuple(post_mortem(share) if failed else ()), sent=sent)))
 
 
-def _watch(host: str, reports: int) -> tuple[int, list[int]]:
+def _watch(share: Share, folder: Path, reports: int) -> tuple[int, list[int]]:
     """Until the input closes. Returns how many ranks started, and the statuses of those that ended."""
     running: dict[int, int] = {}
     statuses: list[int] = []
@@ -105,11 +105,14 @@ def _watch(host: str, reports: int) -> tuple[int, list[int]]:
         elif "group" in report:
             running[report["rank"]] = report["group"]
             _send([report["group"]], signals)
+            # Slurm may kill a keeper outright, so the files go as soon as the last rank has read them.
+            if share.job.slurm and len(running) + len(statuses) == share.job.ranks_per_node:
+                shutil.rmtree(folder, ignore_errors=True)
         else:
             running.pop(report["rank"], None)
             statuses.append(report["status"])
             findings = tuple(from_plain(Finding, finding) for finding in report["findings"])
-            _say(encoded(Message("exit", host, findings, rank=report["rank"], status=report["status"])))
+            _say(encoded(Message("exit", share.node.name, findings, rank=report["rank"], status=report["status"])))
     return len(running) + len(statuses), statuses
 
 

@@ -43,7 +43,12 @@ def launch(arguments: Sequence[str]) -> int:
         return _run(options, _planned(options))
     except Refusal as refusal:
         _tell(str(refusal))
-        return REFUSED
+    except BrokenPipeError:
+        # As a program that SIGPIPE ends, and without Python's own try to flush.
+        os._exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        _tell(f"{error.filename or 'This node'}: {error.strerror or error}")
+    return REFUSED
 
 
 def _planned(options: Options) -> Plan:
@@ -61,6 +66,8 @@ def _planned(options: Options) -> Plan:
 
 def _run(options: Options, placed: Plan) -> int:
     job = placed.job
+    if not job.slurm and not os.access(job.mpi.launcher, os.X_OK):
+        raise Refusal(f"This node has no {job.mpi.launcher} to launch with. Run hpcops.azure_rdma.runtime.")
     for notice in placed.notices:
         _tell(notice)
     if options.dry_run:

@@ -113,6 +113,8 @@ def _candidates(options: Options, cluster: Cluster, allocation: Mapping[str, str
         machine.name for machine in select(cluster.machines, "all" if options.select is None else options.select)
     }
     passed_over = {machine.name for machine in cluster.machines} - (selected & {machine.name for machine in matching})
+    if clash := [name for name in options.hosts if name in passed_over]:
+        raise Refusal(f"{clash[0]} is in --hosts, but --groups or --select leaves it out.")
     pool = options.hosts or list(allocation) or [machine.name for machine in cluster.machines]
     names = [name for name in pool if name not in passed_over]
     if not names:
