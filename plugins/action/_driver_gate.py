@@ -32,6 +32,8 @@ class ActionModule(Action):
             findings += self._judge(member, from_plain(Task, plan["tasks"][host]))
         if not has_error(findings):
             warn(findings)
+            if not self._task.check_mode:
+                self._display.display(f"RDMA stack: {fold(plan['batches'][number])} verified.")
             return {}
         waiting = [host for later in plan["batches"][number + 1 :] for host in later]
         present = alive.union(plan["turns"])

@@ -18,8 +18,8 @@ class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         present = set(self.variables["ansible_play_batch"])
         members = [member for member in self.members if member.host in present]
-        if not members:
-            raise Refusal(f"None of the play's hosts is in '{self.settings['hosts']}'.")
+        if strangers := present.difference(self.cluster_hosts):
+            raise Refusal(f"The play has hosts that are not in '{self.settings['hosts']}': {fold(strangers)}.")
         rehearsal = self._task.check_mode
         rollout = plan_rollout(members, check_mode=rehearsal)
         unreachable = unreachable_findings(members)

@@ -38,13 +38,14 @@ class ActionModule(Action):
             "fabric": fabric,
             "seconds": min(seconds, _SOFT_ROCE_SECONDS) if fabric == "soft_roce" and not after_boot else seconds,
             "after_boot": after_boot,
+            "login_limited": any(limit.values()),
             "users": self.settings["job_users"],
         }
         answer = self._execute_module("hpcops.azure_rdma._driver_probe", options, task_vars=self.variables)
         if answer.get("failed"):
             # A shutdown ends the module before it ends the connection.
             raise AnsibleConnectionFailure(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".strip())
-        return {**limit, "user": answer["user"], "open_fault": answer["open_fault"]}
+        return {**limit, **{key: answer[key] for key in ("user", "open_fault", "changed")}}
 
     def _login_memlock(self) -> int | None:
         """Ansible's lasting connection keeps the limit that it was opened with, for later roles too."""

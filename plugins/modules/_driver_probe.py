@@ -5,7 +5,7 @@ DOCUMENTATION = r"""
 module: _driver_probe
 short_description: Wait for the RDMA ports and open them as an ordinary user (private)
 description:
-  - Used by the role rdma_driver to verify a node. It changes nothing.
+  - Used by the role rdma_driver to verify a node. It leaves a note of a fault, so that the next run looks again.
 author: The hpcops.azure_rdma contributors (@hpcops)
 options:
   fabric:
@@ -18,6 +18,10 @@ options:
     required: true
   after_boot:
     description: First wait for the boot to end.
+    type: bool
+    default: false
+  login_limited:
+    description: A new login has been found to lack the memlock limit.
     type: bool
     default: false
   users:
@@ -33,13 +37,16 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._drivers.paths import FAILED_PROBE
 from ..module_utils._drivers.probe import open_fault, unprivileged_account, wait_for_ports
+from ..module_utils._files import HEADER, File, apply
 from ..module_utils._module import run_module
 
 SPEC = {
     "fabric": {"type": "str", "required": True},
     "seconds": {"type": "float", "required": True},
     "after_boot": {"type": "bool", "default": False},
+    "login_limited": {"type": "bool", "default": False},
     "users": {"type": "list", "elements": "str", "default": []},
 }
 
@@ -48,7 +55,9 @@ def probe(module: AnsibleModule) -> dict[str, Any]:
     given = module.params
     devices = wait_for_ports(given["fabric"], given["seconds"], after_boot=given["after_boot"])
     account = unprivileged_account(given["users"])
-    return {"user": account.pw_name, "open_fault": open_fault(devices, account) if devices else ""}
+    fault = open_fault(devices, account) if devices else ""
+    note = File(FAILED_PROBE, HEADER if fault or given["login_limited"] else None)
+    return {"user": account.pw_name, "open_fault": fault, "diff": apply([note], check_mode=module.check_mode)}
 
 
 if __name__ == "__main__":

@@ -43,6 +43,10 @@ options:
     description: Names by PCI address, in force from the next boot. Refused where something else renames adapters.
     type: dict
     default: {}
+  keep_names:
+    description: Without O(adapter_names), keep rdma-core's udev rule from renaming adapters at boot.
+    type: bool
+    default: false
   tuning:
     description: Set the kernel parameters that Azure's HPC images set.
     type: bool
@@ -107,6 +111,7 @@ SPEC = {
     "restart_agent": {"type": "bool", "default": False},
     "peer_memory": {"type": "bool", "default": False},
     "adapter_names": {"type": "dict", "default": {}},
+    "keep_names": {"type": "bool", "default": False},
     "tuning": {"type": "bool", "default": False},
 }
 

@@ -18,6 +18,7 @@ Execute = Callable[[str, dict[str, Any]], Mapping[str, Any]]
 
 LOCK_SECONDS = 600
 _LOCKED = re.compile(r"Could not get lock|Unable to acquire the dpkg|Failed to lock|transaction lock|was locked by")
+_FINISH_DPKG = ["env", "DEBIAN_FRONTEND=noninteractive", "dpkg", "--force-confold", "--configure", "-a"]
 _SHOWN_LINES = 20
 
 
@@ -45,15 +46,19 @@ def install(execute: Execute, family: str, names: Sequence[str], *, may_remove: 
             time.sleep(5)
         return result
 
-    result = patiently(module, options)
-    if "dpkg --configure -a" in _complaint(result):
-        patiently("command", {"argv": ["env", "DEBIAN_FRONTEND=noninteractive", "dpkg", "--configure", "-a"]})
-        result = {**patiently(module, options), "changed": True}
+    def attempt() -> Mapping[str, Any]:
+        result = patiently(module, options)
+        if "dpkg --configure -a" not in _complaint(result):
+            return result
+        patiently("command", {"argv": _FINISH_DPKG})
+        return {**patiently(module, options), "changed": True}
+
+    result = attempt()
     if not result.get("failed"):
         return bool(result.get("changed"))
     # A refresh that fails on somebody else's repository has still updated the others.
     refreshed = patiently(module, refresh)
-    result = patiently(module, options)
+    result = attempt()
     if result.get("failed"):
         aside = (
             f"\nThe package lists could not be refreshed: {_complaint(refreshed)}" if refreshed.get("failed") else ""

@@ -8,7 +8,8 @@ from .._node.system import OperatingSystem
 
 NEEDED_MODULES = {
     "infiniband": ("mlx5_ib", "ib_uverbs", "rdma_ucm"),
-    "roce": ("mlx5_ib", "ib_uverbs", "rdma_ucm"),
+    # Any maker's adapter: the kernel loads its driver when it finds it.
+    "roce": ("ib_uverbs", "rdma_ucm"),
     "soft_roce": ("rdma_rxe", "ib_uverbs", "rdma_ucm"),
 }
 _VERBS = {

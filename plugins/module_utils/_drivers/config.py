@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from .._errors import Refusal
 from .._files import HEADER
 from .._node.ports import Port
+from .._node.stack import Stack, checksum
 from . import paths
 from .catalog import NEEDED_MODULES
 
@@ -16,13 +17,14 @@ PEER_MEMORY_MODULE = "nvidia_peermem"
 _NETDEV = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 _PCI_ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _ADAPTER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,31}")
-# The values of Microsoft's HPC images. A leading dash lets the key be absent.
+_KEEP_NAMES = "# This file masks rdma-core's rule, so that adapters keep the kernel's names."
+# The values of Microsoft's HPC images.
 _TUNING = (
     "vm.zone_reclaim_mode = 1",
     "net.ipv4.neigh.default.gc_thresh1 = 4096",
     "net.ipv4.neigh.default.gc_thresh2 = 8192",
     "net.ipv4.neigh.default.gc_thresh3 = 16384",
-    "-sunrpc.tcp_max_slot_table_entries = 128",
+    "sunrpc.tcp_max_slot_table_entries = 128",
 )
 
 
@@ -37,6 +39,7 @@ class Config:
     restart_agent: bool = False
     peer_memory: bool = False
     adapter_names: dict[str, str] = field(default_factory=dict)
+    keep_names: bool = False
     tuning: bool = False
 
     @property
@@ -78,10 +81,15 @@ def wanted_files(config: Config) -> dict[str, str | None]:
         paths.NAMES: [
             f'ACTION=="add", SUBSYSTEM=="infiniband", KERNELS=="{address}", PROGRAM="rdma_rename %k NAME_FIXED {name}"'
             for address, name in sorted(config.adapter_names.items())
-        ],
+        ]
+        or ([_KEEP_NAMES] if config.keep_names else []),
         paths.TUNING: _TUNING if config.tuning else [],
     }
     return {path: HEADER + "".join(f"{line}\n" for line in own) if own else None for path, own in lines.items()}
+
+
+def keeps_names(stack: Stack) -> bool:
+    return stack.files.get(paths.NAMES) == checksum(f"{HEADER}{_KEEP_NAMES}\n")
 
 
 def unlinked_netdevs(config: Config, ports: Iterable[Port]) -> list[str]:

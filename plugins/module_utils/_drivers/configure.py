@@ -62,7 +62,7 @@ def configure(config: Config, *, check_mode: bool, root: Path = ROOT, run: progr
             outcome.warnings.append(str(refusal))
     if paths.AGENT_CONF in written and not config.restart_agent:
         outcome.due.append("IPoIB gets its address when the guest agent is next started.")
-    if paths.NAMES in written:
+    if paths.NAMES in written and (config.adapter_names or paths.NAMES in stack.files):
         outcome.due.append("The adapters get their new names at the next boot.")
     return outcome
 
@@ -73,7 +73,7 @@ def awaits_reboot(stack: Stack) -> bool:
 
 
 def _refuse_harm(config: Config, stack: Stack, root: Path) -> None:
-    if config.adapter_names and stack.renamers:
+    if (config.adapter_names and stack.renamers) or (config.keep_names and paths.NAMES in stack.renamers):
         raise Refusal(f"{stack.renamers[0]} already names the adapters, and a second rule would compete with it.")
     for netdev in config.soft_roce_netdevs:
         if not (root / "sys/class/net" / netdev).exists():

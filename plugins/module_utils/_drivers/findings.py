@@ -10,6 +10,7 @@ from .._findings import Finding
 from .._node.kernels import Kernel
 from .._node.ports import fabric_ports
 from .catalog import NEEDED_MODULES, headers_package, module_packages
+from .config import keeps_names
 from .paths import NAMES
 
 if TYPE_CHECKING:
@@ -98,7 +99,7 @@ def missing_modules_finding(host: str, facts: NodeFacts, fabric: str) -> Finding
 
 
 def blocked_findings(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
-    needed = {*NEEDED_MODULES[fabric], "ib_core", *(() if fabric == "soft_roce" else ("mlx5_core",))}
+    needed = {*NEEDED_MODULES[fabric], "ib_core", *(("mlx5_core",) if fabric == "infiniband" else ())}
     for module, file in facts.stack.loading.blocked.items():
         if module in needed and module not in facts.modules:
             step = f"Remove the line from {file}, unless it is there for a driver container; then repair that."
@@ -109,6 +110,9 @@ def _sides(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
     stack = facts.stack
     kernel_side = stack.loaded_side or stack.kernel_side
     if stack.manager == "operator" or not (kernel_side and stack.user_side) or kernel_side == stack.user_side:
+        return
+    # Azure Linux's image pairs NVIDIA's modules with the distribution's libraries on purpose.
+    if stack.manager and stack.user_side == "inbox":
         return
     cause = f"The RDMA libraries are from {OWNERS[stack.user_side]}, but the modules are from {OWNERS[kernel_side]}."
     if stack.user_side == "inbox":
@@ -134,7 +138,7 @@ def _renamers(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
     # The image's naming unit and its monitor work together.
     units = [path for path in facts.stack.renamers if not path.endswith(".rules")]
     rules = [path for path in facts.stack.renamers if path.endswith(".rules")]
-    rivals = units[:1] + rules + ([NAMES] if NAMES in facts.stack.files else [])
+    rivals = units[:1] + rules + ([NAMES] if NAMES in facts.stack.files and not keeps_names(facts.stack) else [])
     if len(rivals) > 1:
         cause = f"{' and '.join(rivals)} compete to name the adapters, so names can differ from boot to boot."
         yield Finding("renamers-compete", "warning", (host,), cause, "Keep one of them; on an HPC image, the image's.")

@@ -22,6 +22,7 @@ DOCA_APT_SOURCE = "/etc/apt/sources.list.d/azure-rdma-doca.sources"
 DOCA_APT_KEY = "/etc/apt/keyrings/azure-rdma-doca.asc"
 DOCA_DNF_SOURCE = "/etc/yum.repos.d/azure-rdma-doca.repo"
 DOCA_DNF_KEY = "/etc/pki/rpm-gpg/azure-rdma-doca.asc"
+FAILED_PROBE = f"{STATE_DIR}/failed-probe"
 FUTILE_REBOOT = f"{STATE_DIR}/futile-reboot"
 
 DOCA_SOURCES = (DOCA_APT_SOURCE, DOCA_DNF_SOURCE)

@@ -72,12 +72,13 @@ def _as_account(devices: Sequence[str], account: pwd.struct_passwd) -> str:
         os.initgroups(account.pw_name, account.pw_gid)
         os.setgid(account.pw_gid)
         os.setuid(account.pw_uid)
-        return _open(devices)
+        return open_devices(devices)
     except OSError as error:
         return str(error)
 
 
-def _open(devices: Sequence[str]) -> str:
+def open_devices(devices: Sequence[str]) -> str:
+    """Why this process cannot open the devices, or nothing. Raises OSError if a library or rdma_cm is out of reach."""
     verbs = ctypes.CDLL("libibverbs.so.1", use_errno=True)
     verbs.ibv_get_device_list.restype = ctypes.POINTER(ctypes.c_void_p)
     verbs.ibv_get_device_name.restype = ctypes.c_char_p

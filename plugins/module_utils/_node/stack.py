@@ -61,6 +61,8 @@ class Stack:
     files: dict[str, int] = field(default_factory=dict)
     # The state that a reboot has already failed to mend.
     futile_reboot: str = ""
+    # The last verification found a fault that facts do not show.
+    failed_probe: bool = False
 
 
 def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
@@ -104,6 +106,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
         restricted_devices=_restricted_devices(root),
         files=files,
         futile_reboot=value(paths.under(root, paths.FUTILE_REBOOT)),
+        failed_probe=os.path.exists(paths.under(root, paths.FAILED_PROBE)),
     )
 
 

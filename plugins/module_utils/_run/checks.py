@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from .._drivers.probe import _open as open_devices
+from .._drivers.probe import open_devices
 from .._environment import gpu_platform, nccl_topology
 from .._findings import Finding, has_error
 from .._launch.processes import TOKEN_VARIABLE

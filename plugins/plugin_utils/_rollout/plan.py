@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...module_utils._drivers import catalog, doca, paths
-from ...module_utils._drivers.config import Config, unlinked_netdevs, wanted_files
+from ...module_utils._drivers.config import Config, keeps_names, unlinked_netdevs, wanted_files
 from ...module_utils._drivers.findings import absent_modules
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.kernels import Kernel
@@ -130,17 +130,25 @@ def wanted_config(node: Node) -> Config:
         fabric=node.fabric if node.owns_stack or node.fabric == "soft_roce" else None,
         soft_roce_netdevs=soft_roce_netdevs(node),
         ipoib=ipoib,
-        restart_agent=ipoib and not node.works and not facts.jobs,
+        restart_agent=ipoib and not (node.works or facts.jobs or overlap_findings(node.host, facts)),
         peer_memory=bool(node.owns_stack and gpu_direct),
         adapter_names=adapter_names(node),
+        keep_names=keeps_names(stack) or _brings_naming_rule(node),
         tuning=node.settings["tuning"],
     )
 
 
 def _wants_ipoib(node: Node) -> bool:
-    """On a VNet that overlaps IPoIB's range, its route would take the node's ordinary traffic."""
+    """Where the VNet overlaps IPoIB, its route would take ordinary traffic. What is on already stays on."""
     wanted = node.owns_stack and node.fabric == "infiniband" and node.settings["ipoib"]
-    return bool(wanted and not overlap_findings(node.host, node.facts))
+    return bool(wanted and (node.facts.stack.agent_rdma or not overlap_findings(node.host, node.facts)))
+
+
+def _brings_naming_rule(node: Node) -> bool:
+    """Installing rdma-core would rename the adapters at the next boot, under the jobs that name them."""
+    stack = node.facts.stack
+    installs = node.owns_stack and catalog.known_system(node.facts.os) and not stack.vendor
+    return bool(installs and "rdma-core" not in stack.packages and node.fabric != "soft_roce" and not stack.renamers)
 
 
 def _is_due(config: Config, facts: NodeFacts) -> bool:

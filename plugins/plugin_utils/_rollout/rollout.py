@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...module_utils._findings import Finding, has_error
 from .._members import Member
 from .batches import in_batches
-from .plan import Change, Node, plan
+from .plan import Change, Node, plan, wanted_config
 from .reboot import reboot_obstacle, reboot_reason
 from .refusals import refusals
 from .verdict import standing_findings
@@ -22,6 +22,8 @@ class Task:
     # The task file that follows the change, if any: verify.yml, or reboot.yml, which verifies too.
     finish: str = ""
     reboot_timeout: int = 0
+    # The limit for logins is ours, so a real login is to prove it.
+    login: bool = False
     # The Ethernet interfaces that have an address, and must still have one afterwards.
     interfaces: tuple[str, ...] = ()
 
@@ -50,8 +52,8 @@ def plan_rollout(members: Sequence[Member], *, check_mode: bool) -> Rollout:
             rollout.remarks += filter(None, [reboot_obstacle(node)] if check_mode and not change.packages else [])
         else:
             findings = standing_findings(node)
-            restricted = node.has_adapter and node.facts.stack.restricted_devices
-            if check_mode or not (has_error(findings) or restricted):
+            doubtful = node.has_adapter and (node.facts.stack.restricted_devices or node.facts.stack.failed_probe)
+            if check_mode or not (has_error(findings) or doubtful):
                 rollout.remarks += findings
                 continue
             suspects.append(node.host)
@@ -59,6 +61,7 @@ def plan_rollout(members: Sequence[Member], *, check_mode: bool) -> Rollout:
             change,
             finish="" if check_mode else "reboot.yml" if reboots else "verify.yml",
             reboot_timeout=node.settings["reboot_timeout"],
+            login="logins" in wanted_config(node).memlock,
             interfaces=tuple(name for name in node.facts.addresses if name.startswith(("eth", "en"))),
         )
     batches = in_batches(changing, members[0].settings["batch"])

@@ -21,6 +21,7 @@ _LIMITS_STEP = (
 _HEADERS_STEP = "Install them, or boot a kernel whose headers the repositories have. A kernel hold is never lifted."
 # The code and the next step for the action that failed.
 _FAILURES = {
+    "fail": ("node-busy", "Drain the node, or leave it out with --limit."),
     "_packages": ("install-failed", "Put right what the package manager names. DOCA on RHEL needs DKMS, from EPEL."),
     "_doca_repository": ("signing-key-rejected", "Check the key's address. Pin another key only on NVIDIA's word."),
     "_doca_modules": ("driver-build-failed", "Choose a DOCA release that supports the kernel, or the inbox driver."),

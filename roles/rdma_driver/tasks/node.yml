@@ -24,6 +24,7 @@
         restart_agent: "{{ _rdma_driver_change.config.restart_agent }}"
         peer_memory: "{{ _rdma_driver_change.config.peer_memory }}"
         adapter_names: "{{ _rdma_driver_change.config.adapter_names }}"
+        keep_names: "{{ _rdma_driver_change.config.keep_names }}"
         tuning: "{{ _rdma_driver_change.config.tuning }}"
       when: _rdma_driver_change.config is not none
       become: true

@@ -1,7 +1,7 @@
 ---
 - name: Verify as an ordinary user
   hpcops.azure_rdma._driver_verify:
-    login: "{{ 'logins' in _rdma_driver_change.config.memlock | default([]) }}"
+    login: "{{ _rdma_driver_task.login }}"
     after_boot: "{{ _rdma_driver_rebooted | default(false) }}"
   register: _rdma_driver_probe
   become: true

@@ -28,7 +28,7 @@ def test_a_plain_vm_gets_the_inbox_stack_with_ucx(machine):
     node = machine.node(facts=LIMITED)
     change = plan(node)
     assert {"rdma-core", "ibverbs-providers", "libucx0"} <= set(change.packages)
-    assert change.config == Config(fabric="infiniband", ipoib=True, restart_agent=True)
+    assert change.config == Config(fabric="infiniband", ipoib=True, restart_agent=True, keep_names=True)
     assert (change.doca, refused(node)) == (None, [])
 
 
@@ -87,6 +87,17 @@ def test_the_agent_of_a_working_node_is_not_restarted(machine):
 
 def test_ipoib_stays_off_where_the_vnet_overlaps(machine):
     assert not plan(machine.node(facts={"azure": AzureVm(subnets=("172.16.4.0/24",))})).config.ipoib
+
+
+def test_ipoib_that_is_on_stays_on_but_the_agent_is_not_made_to_act(machine):
+    node = machine.write(paths.AGENT_CONF, "OS.EnableRDMA=y").node(facts={"azure": AzureVm(subnets=("172.16.0.0/24",))})
+    assert (plan(node).config.ipoib, plan(node).config.restart_agent) == (True, False)
+
+
+def test_installing_rdma_core_does_not_rename_adapters_then_or_later(machine):
+    assert plan(machine.configured().inbox().node()) == Change()
+    assert "rdma_rename" not in machine.read(paths.NAMES)
+    assert plan(machine.node(stable_names=True)).config.adapter_names
 
 
 def test_peer_memory_on_gpu_sizes_with_the_vendors_modules(machine):

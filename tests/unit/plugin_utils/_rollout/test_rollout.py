@@ -1,5 +1,6 @@
 import pytest
 
+from plugins.module_utils._drivers.paths import FAILED_PROBE
 from plugins.module_utils._errors import Refusal
 from plugins.module_utils._node.memlock import Limit
 from plugins.module_utils._node.processes import Job
@@ -57,6 +58,10 @@ def test_a_repeat_does_not_move_on_from_a_canary_that_was_left_broken(fresh, don
     assert batches(fresh.member("n01"), done.member("n02", DOWN)) == [["n02"], ["n01"]]
     done.unload("mlx5_ib")
     assert batches(fresh.member("n01"), done.member("n02", {"ports": ()})) == [["n02"], ["n01"]]
+
+
+def test_a_fault_that_only_the_probe_saw_is_looked_at_again(done):
+    assert batches(done.write(FAILED_PROBE).member()) == [["n01"]]
 
 
 def test_check_mode_takes_all_at_once_and_verifies_nothing(fresh, done):

@@ -1,0 +1,256 @@
+"""`drivers` with real apt and dnf on light hosts. The adapter, the module index and the packages are synthetic."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from lab import light_hosts
+from lab.system import wait_for
+from plugins.module_utils._drivers.catalog import inbox_packages
+from support.stand_in_adapter import LIFT_LIMITS, give_adapter, write
+from support.stand_in_packages import (
+    BUILD_ERROR,
+    KERNEL,
+    Package,
+    Signer,
+    apt_repository,
+    dnf_repository,
+    doca_packages,
+    headers,
+)
+
+REPOSITORIES = "/srv/stand-ins"
+SNAPSHOT = "find /etc /usr /opt /var/lib/dpkg -xdev -printf '%p %T@ %s\\n' | sort | sha256sum"
+
+
+@pytest.fixture(scope="module")
+def repositories(tmp_path_factory):
+    """The folder, and the fingerprint of the key that is to be trusted. Every key file holds a second key as well."""
+    folder, keys = tmp_path_factory.mktemp("repositories"), tmp_path_factory.mktemp("keys")
+    folder.chmod(0o755)
+    right, wrong = Signer(keys / "right"), Signer(keys / "wrong")
+    try:
+        for name, signer in (("doca", right), ("forged", wrong)):
+            apt_repository(folder / name / "debian12", doca_packages("libibverbs1"), signer)
+            dnf_repository(folder / name / "rhel9", doca_packages("libibverbs"), signer)
+            (folder / name / "debian12/doca_keyring.gpg").write_bytes(wrong.gpg("--export") + right.gpg("--export"))
+            armoured = wrong.gpg("--export", "--armor") + right.gpg("--export", "--armor")
+            (folder / name / "rhel9/nvidia-doca-rpm-gpg-public-key.asc").write_bytes(armoured)
+        apt_repository(folder / "debian", [headers("linux-headers"), Package("linux-image-azure")], right)
+        inbox = [Package(name, "54.0") for name in inbox_packages("redhat", "infiniband")]
+        dnf_repository(folder / "alma", [headers("kernel-devel"), *inbox], right)
+    finally:
+        right.close()
+        wrong.close()
+    return folder, right.fingerprint
+
+
+@pytest.fixture(scope="module")
+def running_lab(repositories):
+    with light_hosts(6, login="admin", packages=["dnf", "rpm"], mounts={REPOSITORIES: repositories[0]}) as lab:
+        yield lab
+
+
+@pytest.fixture
+def lab(running_lab):
+    for host in running_lab.hosts:
+        running_lab.replace(host)
+    return running_lab
+
+
+@pytest.fixture
+def doca(repositories):
+    return {
+        "azure_rdma_driver": "doca",
+        "azure_rdma_doca_version": "3.2.1",
+        "azure_rdma_doca_url": f"file://{REPOSITORIES}/doca/{{system}}",
+        "azure_rdma_doca_fingerprint": repositories[1],
+    }
+
+
+def offer_headers(lab, host):
+    write(lab, host, "/etc/apt/sources.list.d/more.list", f"deb [trusted=yes] file://{REPOSITORIES}/debian ./\n")
+
+
+def make_alma(lab, host):
+    write(lab, host, "/etc/os-release", 'ID="almalinux"\nID_LIKE="rhel centos fedora"\nVERSION_ID="9.6"\n')
+    write(lab, host, "/etc/yum.repos.d/alma.repo", f"[alma]\nbaseurl=file://{REPOSITORIES}/alma\ngpgcheck=0\n")
+
+
+def make_hpc_image(lab, host):
+    give_adapter(lab, host)
+    lab.sh(host, f"apt-get update && apt-get install -y librdmacm1 ibverbs-providers && {LIFT_LIMITS}")
+    write(lab, host, "/opt/azurehpc/component_versions.txt", '{"DOCA": "3.2.1"}')
+
+
+def drivers(lab, hosts, *args, **variables):
+    inventory = lab.write_inventory(hosts, {"azure_rdma_fabric": None, **variables})
+    result = lab.playbook("drivers", *args, inventory=inventory, timeout=120)
+    print(result.output)
+    assert "DEPRECATION" not in result.output
+    return result
+
+
+def errors(result):
+    assert result.returncode != 0
+    findings = result.report("health.json")["findings"]
+    return {finding["code"]: finding["hosts"] for finding in findings if finding["severity"] == "error"}
+
+
+def snapshot(lab, host):
+    return lab.sh(host, SNAPSHOT).stdout
+
+
+def test_tcp_changes_nothing_and_an_unreachable_host_fails_the_playbook(lab):
+    assert drivers(lab, ["n01", "n02"], azure_rdma_fabric="tcp").returncode == 0
+    lab.stop_sshd("n02", keep_ansible=False)
+    result = drivers(lab, ["n01", "n02"], azure_rdma_fabric="tcp")
+    lab.heal()
+    assert errors(result) == {"host-unreachable": ["n02"]}
+    assert set(result.changed.values()) == {0}
+
+
+def test_a_host_without_an_adapter_is_refused_before_any_change(lab):
+    give_adapter(lab, "n01")
+    before = snapshot(lab, "n01")
+    result = drivers(lab, ["n01", "n02"])
+    assert errors(result) == {"adapter-missing": ["n02"]}
+    assert "no InfiniBand adapter" in result.output
+    assert snapshot(lab, "n01") == before
+
+
+def test_check_mode_needs_no_python3_apt_and_changes_nothing(lab, doca):
+    for host in ("n01", "n02"):
+        give_adapter(lab, host)
+        lab.sh(host, "dpkg --remove --force-depends python3-apt")
+    before = [snapshot(lab, "n01"), snapshot(lab, "n02")]
+    inventory = lab.write_inventory(["n01", "n02"], {"azure_rdma_fabric": None}, host_vars={"n02": doca})
+    result = lab.playbook("drivers", "--check", "--diff", inventory=inventory, timeout=120)
+    assert result.returncode == 0, result.output
+    for shown in ("libucx0", "doca-ofed=3.2.1", "+* - memlock unlimited", "+Signed-By"):
+        assert shown in result.output
+    assert [snapshot(lab, "n01"), snapshot(lab, "n02")] == before
+
+
+def test_an_hpc_image_is_left_as_it_is(lab):
+    make_hpc_image(lab, "n01")
+    write(lab, "n01", "/etc/waagent.conf", "# OS.EnableRDMA=y\n")
+    before = snapshot(lab, "n01")
+    result = drivers(lab, ["n01"], azure_rdma_stable_names=True)
+    assert (result.returncode, result.changed["n01"]) == (0, 0)
+    assert errors(drivers(lab, ["n01"], azure_rdma_driver="doca")) == {"driver-conflict": ["n01"]}
+    assert snapshot(lab, "n01") == before
+
+
+def test_batches_follow_the_canary_and_stop_at_a_failure(lab):
+    for host in lab.hosts:
+        lab.sh(host, f"mkdir -p /run/systemd/system && {LIFT_LIMITS}")
+        script = f'#!/bin/sh\n[ "$1" = daemon-reload ] && date +%s%N >/run/reloaded\n[ {host} != n04 ]\n'
+        write(lab, host, "/usr/local/sbin/systemctl", script)
+    write(lab, "n01", "/etc/systemd/system.conf", "[Manager]\nDefaultLimitMEMLOCK=infinity\n")
+    result = drivers(lab, lab.hosts, azure_rdma_has_adapter=False, azure_rdma_batch=2)
+    assert errors(result) == {"config-failed": ["n04"]}
+    times = {host: lab.sh(host, "cat /run/reloaded", check=False).stdout for host in lab.hosts}
+    assert [host for host in lab.hosts if times[host]] == ["n02", "n03", "n04"]
+    assert times["n02"] < min(times["n03"], times["n04"])
+    assert result.report("health.json")["hosts"]["n06"]["status"] == "untested"
+    again = drivers(lab, lab.hosts, azure_rdma_has_adapter=False, azure_rdma_batch=1)
+    assert again.returncode == 0
+    assert [host for host, count in again.changed.items() if count] == ["n05", "n06"]
+
+
+def test_doca_installs_the_pinned_release_past_a_held_lock_and_stops_for_a_reboot(lab, doca):
+    for host in ("n01", "n02"):
+        give_adapter(lab, host)
+        offer_headers(lab, host)
+    lab.sh("n01", f"dpkg -i {REPOSITORIES}/debian/linux-image-azure*.deb && apt-mark hold linux-image-azure")
+    hold = (
+        "import fcntl, time; f = open('/var/lib/dpkg/lock-frontend', 'w'); fcntl.lockf(f, fcntl.LOCK_EX); time.sleep(9)"
+    )
+    lab.sh("n01", f'setsid -f python3 -c "{hold}" >/dev/null 2>&1')
+    untouched = snapshot(lab, "n02")
+    assert errors(drivers(lab, ["n01", "n02"], **doca)) == {"reboot-required": ["n01"]}
+    assert lab.sh("n01", "dpkg-query -W -f '${Version}' doca-ofed").stdout == "3.2.1-1"
+    assert lab.sh("n01", "apt-mark showhold").stdout == "linux-image-azure\n"
+    again = drivers(lab, ["n01", "n02"], **doca)
+    assert errors(again) == {"reboot-required": ["n01"]}
+    assert again.changed["n01"] == 0
+    assert snapshot(lab, "n02") == untouched
+
+
+@pytest.mark.parametrize("system", ["debian", "alma"])
+def test_doca_rejects_a_wrong_key(lab, doca, system):
+    give_adapter(lab, "n01")
+    write(lab, "n01", f"/lib/modules/{KERNEL}/build/Makefile", "\n")
+    if system == "alma":
+        make_alma(lab, "n01")
+    before = snapshot(lab, "n01")
+    nvidias = doca | {"azure_rdma_doca_fingerprint": None}
+    assert errors(drivers(lab, ["n01"], **nvidias)) == {"signing-key-rejected": ["n01"]}
+    assert snapshot(lab, "n01") == before
+    forged = drivers(lab, ["n01"], **doca | {"azure_rdma_doca_url": f"file://{REPOSITORIES}/forged/{{system}}"})
+    assert errors(forged) == {"install-failed": ["n01"]}
+    assert ("Public key for" if system == "alma" else "NO_PUBKEY") in forged.output
+    assert lab.sh("n01", "find /etc /usr/sbin -name '*azure-rdma*' -o -name dkms").stdout == ""
+
+
+def test_doca_without_headers_changes_nothing(lab, doca):
+    give_adapter(lab, "n01")
+    before = snapshot(lab, "n01")
+    assert errors(drivers(lab, ["n01"], **doca)) == {"headers-missing": ["n01"]}
+    assert snapshot(lab, "n01") == before
+
+
+@pytest.mark.parametrize("prepare", [offer_headers, make_alma])
+def test_a_failed_build_shows_its_log_and_a_repeat_finishes(lab, doca, prepare):
+    give_adapter(lab, "n01")
+    prepare(lab, "n01")
+    lab.sh("n01", "touch /etc/break-the-build")
+    result = drivers(lab, ["n01"], **doca)
+    assert "driver-build-failed" in errors(result)
+    assert BUILD_ERROR in result.output
+    lab.sh("n01", "rm /etc/break-the-build")
+    assert errors(drivers(lab, ["n01"], **doca)) == {"reboot-required": ["n01"]}
+    query = "rpm -q --qf '%{VERSION}-1'" if prepare is make_alma else "dpkg-query -W -f '${Version}'"
+    assert lab.sh("n01", f"{query} doca-ofed").stdout == "3.2.1-1"
+
+
+def test_dnf_installs_the_inbox_stack_and_stand_ins_do_not_pass_for_it(lab):
+    give_adapter(lab, "n01", index="modules.builtin")
+    make_alma(lab, "n01")
+    assert "library-missing" in errors(drivers(lab, ["n01"]))
+    installed = lab.sh("n01", "rpm -qa --qf '%{NAME}\\n'").stdout.split()
+    assert sorted(installed) == sorted(inbox_packages("redhat", "infiniband"))
+    again = drivers(lab, ["n01"])
+    assert "library-missing" in errors(again)
+    assert again.changed["n01"] == 0
+
+
+@pytest.mark.parametrize(("outages", "code"), [(1, "verbs-denied"), (2, "verify-failed")])
+def test_a_late_port_is_waited_for_through_one_outage_but_not_two(lab, outages, code):
+    """Getting as far as opening the port is all that a synthetic adapter can do."""
+
+    def waiting():
+        return any(int(age) >= 2 for age in lab.sh("n01", "ps -o etimes= -C sudo", check=False).stdout.split())
+
+    state = "class/infiniband/mlx5_0/ports/1/state"
+    make_hpc_image(lab, "n01")
+    lab.fake_sysfs("n01", {state: "2: INIT"})
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(drivers, lab, ["n01"], azure_rdma_port_timeout=60)
+        for _ in range(outages):
+            wait_for(waiting, "the wait for the port", 40, interval=0.5)
+            lab.stop_sshd("n01", keep_ansible=False)
+            lab.sh("n01", "kill $(ps -o pid= -C sudo)", check=False)
+            time.sleep(1)
+            lab.start_sshd("n01")
+        lab.fake_sysfs("n01", {state: "4: ACTIVE"})
+        assert errors(run.result()) == {code: ["n01"]}
+
+
+def test_an_interrupted_dpkg_is_finished(lab, doca):
+    give_adapter(lab, "n01")
+    offer_headers(lab, "n01")
+    lab.sh("n01", "touch /var/lib/dpkg/updates/0000")
+    assert errors(drivers(lab, ["n01"], **doca)) == {"reboot-required": ["n01"]}
