@@ -69,7 +69,9 @@ def _own_findings(member: Member, facts: NodeFacts, mpi_name: str, today: date) 
         return findings + head_node_findings(member.host, facts, fabric)
     if fabric == "infiniband" and member.settings["ipoib"]:
         findings += ipoib_findings(member.host, facts)
-    mpi = common_mpi([facts.mpis], mpi_name, member.settings["mpi_root"])
+    # The facts know nothing of libraries that the admin's own search path brings.
+    own_libraries = "LD_LIBRARY_PATH" in member.settings["mpi_env"]
+    mpi = None if own_libraries else common_mpi([facts.mpis], mpi_name, member.settings["mpi_root"])
     return findings + rdma_node_findings(member.host, facts, fabric, mpi, today)
 
 

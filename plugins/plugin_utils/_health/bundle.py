@@ -163,7 +163,8 @@ def _readme(case: Case, affected: Sequence[Member], evidence: Collection[str], f
         parts.append(f"Last validation: {case.validation.get('verdict')}, at {case.validation.get('created')}")
     parts += [
         f"{member.host}\n  Size: {facts.size}\n  Resource: {facts.azure.resource_id}\n"
-        f"  VM id: {facts.azure.unique_id or facts.vm_id}\n  Physical host: {facts.azure.physical_host}"
+        f"  VM id: {facts.azure.unique_id or facts.vm_id}\n  "
+        f"Physical host: {facts.azure.physical_host or 'unknown; it takes the Hyper-V KVP daemon'}"
         for member in affected
         if (facts := member.facts) and facts.azure
     ]

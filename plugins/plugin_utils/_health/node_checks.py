@@ -17,6 +17,7 @@ from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.node_readiness import hardware_findings, limit_findings, node_findings
 from ...module_utils._node.ports import ERROR_COUNTERS, Port, fabric_ports
 from ...module_utils._node.readiness import ASK_AZURE, CHECK_CABLE
+from ...module_utils._paths import STATUS_JSON
 from .gpu_checks import gpu_findings
 
 # Azure's own rule: this many carrier losses in 24 hours.
@@ -47,11 +48,11 @@ def head_node_findings(host: str, facts: NodeFacts, fabric: str) -> list[Finding
 
 
 def observation_findings(host: str, facts: NodeFacts) -> list[Finding]:
-    step = "Repair that on the node, and make sure that Ansible can become root."
-    findings = [
-        Finding("observation-incomplete", "warning", (host,), f"Could not read the node's {part}: {reason}", step)
-        for part, reason in facts.unread.items()
-    ]
+    findings = []
+    for part, reason in facts.unread.items():
+        cause = f"Could not read the node's {part}: {reason}"
+        step = f"Delete {STATUS_JSON} and validate again." if part == "status" else "Repair that and run again."
+        findings.append(Finding("observation-incomplete", "warning", (host,), cause, step))
     if facts.azure and facts.azure.metadata_error:
         cause = (
             f"The metadata service gave nothing ({facts.azure.metadata_error}), "

@@ -166,6 +166,14 @@ def test_a_lost_adapter_is_one_finding_and_not_also_drift():
     assert said(whole, whole, replace(whole, ports=rails(3))) == [("adapter-missing", "error", "n3")]
 
 
+def test_the_mpi_needs_its_libraries_unless_the_admin_brings_them():
+    facts = replace(
+        SOUND, mpis=(Mpi("intel", "/mpi", "mpiexec"),), mpi_lacks={"/mpi": {"infiniband": ("libucp.so.0",)}}
+    )
+    assert said(facts) == [("library-missing", "error", "n1")]
+    assert said(member("n1", {"mpi_env": {"LD_LIBRARY_PATH": "/opt/ucx/lib"}}, facts=facts)) == []
+
+
 def test_an_unreachable_host_fails_and_stays_in_the_report():
     report = report_on(SOUND, member("n2", facts=None, trouble="timed out"))
     assert (report["verdict"], report["hosts"]["n2"]) == ("fail", {"status": "unreachable"})
