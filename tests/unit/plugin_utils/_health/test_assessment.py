@@ -94,6 +94,10 @@ def test_ipoib_without_an_address_is_explained_and_does_not_fail_the_node(agent,
     assert words in finding["cause"]
 
 
+def test_ipoib_is_not_judged_where_it_is_turned_off():
+    assert said(member("n1", {"ipoib": False}, facts=WITH_IPOIB)) == []
+
+
 def test_only_adapters_that_were_offered_an_address_need_one():
     facts = replace(WITH_IPOIB, size="Standard_HB368rs_v5", ports=rails(4), addresses={"ib0": "172.16.1.2"})
     assert said(facts) == []
