@@ -14,6 +14,7 @@ MAX_NAMES = 1_000_000
 _BRACKETS = re.compile(r"\[([^][]*)\]")
 _ITEM = re.compile(r"(?:[^],[]|\[[^][]*\])+")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
+_MAX_NAME = 255
 _MAX_FOLDED_DIGITS = 7
 
 
@@ -24,6 +25,8 @@ def expand(text: str, limit: int = MAX_NAMES) -> list[str]:
     names: list[str] = []
     for item in _ITEM.findall(text):
         pieces = _BRACKETS.split(item)
+        if len("0".join(pieces[::2])) > _MAX_NAME:
+            raise Refusal(f"{item[:80]!r} starts a name of more than {_MAX_NAME} characters")
         ranges = [_ranges(piece) for piece in pieces[1::2]]
         if len(names) + math.prod(sum(len(numbers) for numbers, _ in each) for each in ranges) > limit:
             raise Refusal(f"the file lists more than {MAX_NAMES:,} names")
