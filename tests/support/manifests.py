@@ -58,7 +58,7 @@ def launcher(target, text, hosts, address):
         container = pods(text)[0]["containers"][0]
         env = {}
         for entry in container["env"]:
-            env[entry["name"]] = kubernetes_expanded(entry.get("value", address), env)
+            env[entry["name"]] = kubernetes_expanded(entry["value"], env)
         argv = [kubernetes_expanded(word, env) for word in container["args"]]
         if target == "volcano":
             return argv, env | {"MPI_HOST": ",".join(hosts)}

@@ -40,10 +40,14 @@ _AGREEMENT = """\
 export {name}
 """
 _LAUNCH = {
+    # Hydra has workers call back by a name that they cannot resolve, unless it is given the default route's interface
+    # and starts them all itself.
     "intel": """\
 unset I_MPI_HYDRA_HOST_FILE
+_interface=$(tail -n +2 /proc/net/route | LC_ALL=C sort -k 2,2 | head -n 1 | cut -f 1)
+export I_MPI_HYDRA_IFACE="${{I_MPI_HYDRA_IFACE:-$_interface}}" I_MPI_HYDRA_BRANCH_COUNT=0
 export I_MPI_HYDRA_BOOTSTRAP=ssh I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS="$_ssh"
-exec {limit}"$_mpiexec" -localhost "{address}" -hosts "$_hosts" -n {ranks} -ppn {per_node} sh -c "$1"
+exec {limit}"$_mpiexec" -hosts "$_hosts" -n {ranks} -ppn {per_node} sh -c "$1"
 """,
     "openmpi": """\
 unset OMPI_MCA_orte_default_hostfile
@@ -71,8 +75,6 @@ class Scheduler:
 
     # Words that expand to the hosts, with spaces or commas between them.
     hosts: str
-    # The launcher's own address, since its name need not resolve on the workers.
-    address: str
     master: str = "${_hosts%%,*}"
     port: str = "29500"
 
@@ -131,6 +133,9 @@ def launcher_argv(plan: Plan, scheduler: Scheduler) -> list[str]:
         for variable in environment.agreement_variables(Mpi(mpi, root="", launcher=""), models)
     )
     rank = _RANK.format(**values) + _DEVICE_CHECK * (plan.fabric != "tcp")
+    if mpi == "intel" and "I_MPI_HYDRA_IFACE" not in variables(plan):
+        # It names the launcher's interface, and would steer every rank's traffic there.
+        rank += "unset I_MPI_HYDRA_IFACE HYDRA_BSTRAP_IFACE\n"
     if path := environment.nccl_topology(_size(plan)):
         rank += _TOPOLOGY.format(path=path)
     rank += job.command if isinstance(job.command, str) else f"exec {shlex.join(job.command)}"

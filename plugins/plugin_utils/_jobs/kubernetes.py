@@ -21,10 +21,8 @@ WORKER_LABEL = "azure-rdma.hpcops/worker-of"
 SSHD = "mkdir -p /run/sshd && ssh-keygen -A && exec /usr/sbin/sshd -De -o StrictModes=no"
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_OPERATOR = Scheduler(
-    hosts='$(sed "s/[: ].*//" "${I_MPI_HYDRA_HOST_FILE:-$OMPI_MCA_orte_default_hostfile}")', address="$_POD_IP"
-)
-_VOLCANO = Scheduler(hosts="$MPI_HOST", address="$_POD_IP")
+_OPERATOR = Scheduler(hosts='$(sed "s/[: ].*//" "${I_MPI_HYDRA_HOST_FILE:-$OMPI_MCA_orte_default_hostfile}")')
+_VOLCANO = Scheduler(hosts="$MPI_HOST")
 
 
 def mpijob(plan: Plan, rdma_resources: Mapping[str, Any]) -> Rendered:
@@ -74,7 +72,6 @@ def _name(plan: Plan) -> str:
 
 def _launcher(plan: Plan, scheduler: Scheduler) -> dict[str, Any]:
     container = _container(plan, "launcher", launcher_argv(plan, scheduler))
-    container["env"].append({"name": "_POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}})
     # On the job's nodes too: it runs the same image, and Volcano keeps all of a job's pods under one switch.
     return {"spec": _pod(plan, container)}
 

@@ -91,10 +91,9 @@ def openpai_v1(plan: Plan) -> Rendered:
 
 def _roles(plan: Plan) -> list[tuple[str, int, str]]:
     workers = plan.job.nodes - 1
-    own = "$PAI_CURRENT_CONTAINER_IP"
     hosts = f"master-0 $(seq 0 {workers - 1} | sed s/^/worker-/)" if workers else "master-0"
     # Role names resolve only in ssh's configuration. Containers share the host's network, hence the allotted port.
-    scheduler = Scheduler(hosts=hosts, address=own, master=own, port="$PAI_CURRENT_CONTAINER_PORT")
+    scheduler = Scheduler(hosts=hosts, master="$PAI_CURRENT_CONTAINER_IP", port="$PAI_CURRENT_CONTAINER_PORT")
     settings = [f"{name}={_literal(value)}" for name, value in variables(plan).items()]
     master = " ".join([*settings, *map(_literal, launcher_argv(plan, scheduler))])
     return [("master", 1, master), *([("worker", workers, IDLE)] if workers else [])]

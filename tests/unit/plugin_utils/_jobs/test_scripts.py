@@ -61,6 +61,7 @@ def test_ranks_know_their_place_and_their_master(run, target, mpi):
     master = "10.0.0.9" if "openpai" in target else "w0"
     expected = {"RANK": "3", "WORLD_SIZE": "4", "LOCAL_RANK": "1", "PET_NODE_RANK": "1", "MASTER_ADDR": master}
     assert expected.items() <= environment.items()
+    assert "I_MPI_HYDRA_IFACE" not in environment
 
 
 @pytest.mark.parametrize("target", CONTAINER_TARGETS)
