@@ -23,6 +23,7 @@ options:
     description:
       - The last verdicts, as the C(hosts) of C(report.json), the C(vms) of C(status.json), or a status for each name.
       - Nodes that failed are left out. Once any node has a verdict, an RDMA job also leaves out those without one.
+      - Only C(status.json) is keyed by VM id, and so tells a replacement VM from the one that was validated.
     type: dict
     default: {}
   groups:

@@ -98,21 +98,19 @@ def with_verdicts(machines: Sequence[Machine], given: Any) -> tuple[tuple[Machin
     statuses = {}
     for machine in machines:
         keys = (machine.vm_id, machine.inventory_name, machine.name)
-        status, vm_id = next((read[key] for key in keys if key in read), ("", ""))
-        if status and (not vm_id or not machine.vm_id or vm_id == machine.vm_id):
-            statuses[machine.name] = status
+        statuses[machine.name] = next((read[key] for key in keys if key in read), "")
     # Names stand in for VM ids from here on: a list written by hand has none.
     return tuple(replace(machine, vm_id=machine.name) for machine in machines), statuses
 
 
-def _verdict(key: Any, verdict: Any) -> tuple[str, str]:
+def _verdict(key: Any, verdict: Any) -> str:
     entry = verdict if isinstance(verdict, Mapping) else {"status": verdict}
     if entry.get("status") not in _STATUSES:
         raise Refusal(
             f"statuses has no status for {key!r}. Give the `hosts` of report.json, the `vms` of status.json, "
             f"or one of {', '.join(_STATUSES)} for each name."
         )
-    return str(entry["status"]), str(entry.get("vm_id") or "")
+    return str(entry["status"])
 
 
 def read_fields(entry: Mapping[str, Any], readers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:

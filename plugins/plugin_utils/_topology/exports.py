@@ -28,7 +28,7 @@ _MAX_NAME = 63
 def exports(cluster: Cluster, existing: Mapping[str, str]) -> dict[str, str]:
     """Texts by file name. Lines outside our block in the `existing` Slurm files are kept."""
     roots = _roots(cluster)
-    nodes = _kubernetes_names(cluster.machines)
+    nodes = kubernetes_names(cluster.machines)
     lines = _slurm_lines(roots)
     return {
         **{name: updated_copy(name, existing.get(name, ""), lines[form]) for form, name in SLURM_FILES.items()},
@@ -114,7 +114,7 @@ def _block_lines(roots: Sequence[Switch]) -> list[str]:
     return [*lines, f"BlockSizes={min(sizes)}"] if sizes else []
 
 
-def _kubernetes_names(machines: Sequence[Machine]) -> dict[str, str]:
+def kubernetes_names(machines: Sequence[Machine]) -> dict[str, str]:
     """A kubelet registers under its host name in lower case. Where that is no use, the machine's name has to do."""
     times = Counter(machine.hostname.lower() for machine in machines)
     names = {m.name: m.hostname if m.hostname and times[m.hostname.lower()] == 1 else m.name for m in machines}

@@ -60,7 +60,7 @@ def test_a_list_written_by_hand_will_do():
     [
         {"n1": "slow", "n2": "healthy", "n4": "healthy"},
         {"vm-n1": {"status": "broken"}, "vm-n2": {"status": "healthy"}, "vm-n4": {"status": "healthy"}},
-        {"n2": {"status": "healthy"}, "n3": {"status": "healthy", "vm_id": "old"}, "n4": {"status": "healthy"}},
+        {"n2": {"status": "healthy"}, "n3": {"status": "untested"}, "n4": {"status": "healthy"}},
     ],
 )
 def test_verdicts_come_by_name_or_vm_id(statuses):
