@@ -9,6 +9,7 @@ from typing import Any
 from ...module_utils._errors import Refusal
 from ...module_utils._files import HEADER
 from .._documents import dump_yaml
+from .._topology.exports import kubernetes_names
 from .container_launch import Scheduler, image_mpi, launch_notes, launcher_argv, required_image, variables
 from .plan import Plan
 from .rendering import Rendered
@@ -95,7 +96,8 @@ def _worker(plan: Plan, rdma_resources: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _pod(plan: Plan, container: Mapping[str, Any]) -> dict[str, Any]:
-    names = [(machine.hostname or machine.name).lower() for machine in plan.candidates]
+    known = kubernetes_names(plan.cluster.machines)
+    names = [known[machine.name] for machine in plan.candidates]
     terms = [{"matchExpressions": [{"key": NODE_LABEL, "operator": "In", "values": names}]}]
     spec = {"restartPolicy": "Never", "affinity": {"nodeAffinity": {_REQUIRED: {"nodeSelectorTerms": terms}}}}
     gpu_taint = {"tolerations": [{"key": _gpu_resource(plan), "operator": "Exists"}]} if plan.job.gpus else {}
