@@ -89,7 +89,7 @@ def test_files_reach_a_new_folder_of_roots_once(lab):
     given = {"src": script, "dest": "/opt/tools/"}
     assert "n[01-03] (3): would be copied" in maintain(lab, "copy_files", "--check", **given).output
     assert holders(lab, "/opt/tools") == []
-    assert maintain(lab, "copy_files", **given).changed == {"n01": 1, "n02": 1, "n03": 1, "n04": 0}
+    assert maintain(lab, "copy_files", **given).changed == {"n01": 1, "n02": 1, "n03": 1}
     assert lab.sh("n03", "'/opt/tools/a script.sh'").stdout == "{{ hello }}\n"
     again = maintain(lab, "copy_files", **given)
     assert (again.returncode, sum(again.changed.values())) == (0, 0)

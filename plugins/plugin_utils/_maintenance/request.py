@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
-from ansible.parsing.splitter import parse_kv
+from ansible.parsing.splitter import split_args
 
 from ...module_utils._errors import Refusal
 from .._host_ranges import fold
@@ -18,9 +19,9 @@ _SHOWN = 10
 def refuse_split_values(extra_vars: Iterable[str]) -> None:
     """Ansible cuts -e NAME=VALUE at a space. Half a command or half a selection must never run."""
     for text in extra_vars:
-        names = [] if text.lstrip().startswith(("@", "{", "[")) else list(parse_kv(text))
-        for index, name in enumerate(names):
-            if name in _PHRASES and not all(later.startswith((PREFIX, "ansible_")) for later in names[index + 1 :]):
+        words = [] if text.lstrip().startswith(("@", "{", "[")) else split_args(text)
+        for name, following in pairwise(word.partition("=")[0] for word in words):
+            if name in _PHRASES and not following.startswith((PREFIX, "ansible_")):
                 raise Refusal(
                     f"Ansible cuts the value of {name} at its first space. Quote it twice, as in "
                     f"""-e '{name}="two words"', and give other variables an -e of their own."""

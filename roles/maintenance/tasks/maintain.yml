@@ -7,6 +7,11 @@
   run_once: true
   become: true
 
+# Unlike a skipped task, this starts no process for each host that it leaves out.
+- name: Leave out the other machines
+  ansible.builtin.meta: end_role
+  when: not _maintenance_choice.needs_facts and inventory_hostname not in _maintenance_choice.hosts
+
 - name: Choose by facts
   ansible.builtin.include_tasks: by_facts.yml
   when: _maintenance_choice.needs_facts

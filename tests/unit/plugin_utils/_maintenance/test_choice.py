@@ -75,5 +75,5 @@ def test_refusals(given, cause):
 @pytest.mark.parametrize("text", ["azure_rdma_select=rdma=true rack=a", "azure_rdma_command=echo two words"])
 def test_a_value_that_ansible_cut_is_refused(text):
     refuse_split_values(['x=1 azure_rdma_command="echo a=b" azure_rdma_select=all', '{"a": "b c"}', "@file"])
-    with pytest.raises(Refusal, match="at its first space"):
-        refuse_split_values([text])
+    with pytest.raises(Refusal, match=f"value of {text.partition('=')[0]} at its first space"):
+        refuse_split_values([f"azure_rdma_src=a {text} azure_rdma_dest=/b"])
