@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils._errors import Refusal
+from ..module_utils._run.extra import as_text
+from ..module_utils._validate.limits import limits_for
+from ..module_utils._validate.workload import workload_for
 from ..plugin_utils._action import Action
+from ..plugin_utils._members import Member
 from ..plugin_utils._output import RESULTS, retire
 
 
@@ -17,4 +21,14 @@ class ActionModule(Action):
                 retire(self.output_dir, RESULTS[kind])
         if not any(member.selected for member in self.members):
             raise Refusal(f"No host matches both '{self.settings['hosts']}' and --limit.")
+        _check_values(self.members)
         return {"outside": [member.host for member in self.members if not member.selected]}
+
+
+def _check_values(members: Sequence[Member]) -> None:
+    """What an argument spec cannot say, and what would otherwise fail only after nodes have been changed."""
+    # Hosts with equal variables share one settings object.
+    for settings in {id(member.settings): member.settings for member in members}.values():
+        workload_for(settings)
+        limits_for(settings["fabric"], settings["limits"])
+        as_text(settings["mpi_env"], "azure_rdma_mpi_env")

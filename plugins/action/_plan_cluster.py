@@ -33,7 +33,7 @@ class ActionModule(Action):
             return {"inquiry": inquiry, "round": rounds + 1, "pending": True}
         # The first to be asked are the last to be written, so a refresh that was cut short is noticed next time.
         outside = [member.host for member in reversed(stale) if not member.selected]
-        for warning in (*warnings, *membership.gaps(members, cluster)):
+        for warning in (*warnings, *membership.gaps(members, stored, cluster)):
             self._display.warning(warning)
         for line in membership.changes(stored, cluster):
             self._display.display(line)
@@ -41,13 +41,18 @@ class ActionModule(Action):
             self._display.display(
                 f"Refreshing the lists and trust, and nothing else, outside --limit: {fold(outside)}."
             )
-        diff = write_results(cluster, members[0].settings, self.output_dir, check_mode=self._task.check_mode)
+        # With no stored model to fall back on, the lists in the output folder may know more than this run does.
+        partial = not stored and membership.unlisted(members, cluster) and (self.output_dir / "machines.yml").exists()
+        settings, check_mode = members[0].settings, self._task.check_mode
+        diff = [] if partial else write_results(cluster, settings, self.output_dir, check_mode=check_mode)
         return {
             **self._slurm_topology(cluster, outside),
             "pending": bool(stale),
             "model": model if stale else "",
             "stale": {member.host: True for member in stale if member.selected},
             "outside": outside,
+            "verdicts": self.stored_state.verdicts if stored else {},
+            "reinstalled": [machine.vm_id for machine in membership.reinstalled(stored, cluster)],
             # `changed` is kept for nodes: Ansible would book this against whichever host came first.
             **({"msg": f"Wrote {', '.join(diff)}"} if diff else {}),
         }

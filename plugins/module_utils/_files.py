@@ -33,12 +33,16 @@ def read_text(path: str | Path) -> str:
     return _text(_read(Path(path)))
 
 
-def with_block(text: str, lines: Sequence[str], *, path: str, first: bool = False) -> str:
-    """Put `lines` in our marked block and keep every other line. No lines removes the block."""
+def with_block(text: str, lines: Sequence[str], *, path: str, first: bool = False, label: str = "") -> str:
+    """Put `lines` in our marked block and keep every other line. No lines removes the block.
+
+    A `label` sets the block apart from others of ours in the same file.
+    """
+    begin, end = (f"{mark} {label}".rstrip() for mark in (BEGIN, END))
     kept = text.splitlines(keepends=True)
-    marks = [(index, line.strip()) for index, line in enumerate(kept) if line.strip() in (BEGIN, END)]
-    block = [f"{line}\n" for line in (BEGIN, *lines, END)] if lines else []
-    if [mark for _, mark in marks] == [BEGIN, END]:
+    marks = [(index, line.strip()) for index, line in enumerate(kept) if line.strip() in (begin, end)]
+    block = [f"{line}\n" for line in (begin, *lines, end)] if lines else []
+    if [mark for _, mark in marks] == [begin, end]:
         kept[marks[0][0] : marks[1][0] + 1] = block
         return "".join(kept)
     if marks:

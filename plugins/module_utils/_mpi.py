@@ -25,7 +25,8 @@ _INTEL_LIBRARIES = ("lib", "lib/release", "opt/mpi/libfabric/lib", "libfabric/li
 _INTEL_PROVIDERS = ("lib/libfabric", "opt/mpi/libfabric/lib/prov", "libfabric/lib/prov")
 # HPC-X keeps UCX and its other parts beside Open MPI.
 _HPCX_LIBRARIES = ("../ucx/lib", "../ucc/lib", "../hcoll/lib", "../sharp/lib")
-_IMB_FOLDERS = ("bin", "tests/imb")
+# Intel MPI, HPC-X, and the package mpitests-openmpi of RHEL.
+_IMB_PATHS = ("bin/IMB-MPI1", "tests/imb/IMB-MPI1", "bin/mpitests-IMB-MPI1")
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def inspect_prefix(root: str) -> Mpi | None:
     known = {
         "root": str(prefix),
         "version": version.group() if version else "",
-        "imb": next((str(imb) for name in _IMB_FOLDERS if (imb := prefix / name / "IMB-MPI1").exists()), ""),
+        "imb": next((str(imb) for name in _IMB_PATHS if (imb := prefix / name).exists()), ""),
     }
     if (prefix / "bin/hydra_bstrap_proxy").exists() and (prefix / "bin/mpiexec.hydra").exists():
         return Mpi(

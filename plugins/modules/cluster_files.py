@@ -16,6 +16,15 @@ options:
       - It needs C(machines), a list in which each entry has at least C(name) and C(address).
     type: json
     required: true
+  verdicts:
+    description: The status of each VM id, for a node that holds no verdicts yet.
+    type: dict
+    default: {}
+  reinstalled:
+    description: The ids of VMs whose verdict no longer holds.
+    type: list
+    elements: str
+    default: []
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -48,18 +57,26 @@ from ..module_utils._cluster import hosts_file
 from ..module_utils._cluster.model import loads
 from ..module_utils._cluster.publish import publish
 from ..module_utils._cluster.state import keyed_accounts
-from ..module_utils._files import read_text
+from ..module_utils._cluster.status import handed_over
+from ..module_utils._files import apply
 from ..module_utils._module import run_module
+
+SPEC = {
+    "cluster": {"type": "json", "required": True},
+    "verdicts": {"type": "dict", "default": {}},
+    "reinstalled": {"type": "list", "elements": "str", "default": []},
+}
 
 
 def write(module: AnsibleModule) -> dict[str, Any]:
     cluster = loads(module.params["cluster"], "The cluster option")
-    diff = publish(cluster, keyed_accounts(read_vm_id()), check_mode=module.check_mode)
-    after = hosts_file.with_cluster(read_text(hosts_file.PATH), cluster.machines)
-    for conflict in hosts_file.conflicts(after, cluster.machines):
+    # Before the model: once that is written, the node counts as up to date.
+    diff = apply(handed_over(module.params["verdicts"], module.params["reinstalled"]), check_mode=module.check_mode)
+    diff += publish(cluster, keyed_accounts(read_vm_id()), check_mode=module.check_mode)
+    for conflict in hosts_file.conflicts(hosts_file.wanted_text(cluster.machines), cluster.machines):
         module.warn(conflict)
     return {"diff": diff}
 
 
 if __name__ == "__main__":
-    run_module({"cluster": {"type": "json", "required": True}}, write)
+    run_module(SPEC, write)

@@ -12,9 +12,11 @@ from ansible.template import trust_as_template
 from ansible.utils.vars import transform_to_native_types
 
 from ..module_utils._cluster.model import Cluster, loads
+from ..module_utils._cluster.state import ClusterState
 from ..module_utils._errors import Refusal
 from ..module_utils._names import natural_sorted
 from ..module_utils._node.facts import NodeFacts
+from ..module_utils._paths import CLUSTER_JSON
 from ..module_utils._plain import from_plain, to_plain
 from ._libraries import require_libraries
 from ._members import Member, check_agreement
@@ -23,6 +25,8 @@ from ._settings import PREFIX, Settings, checked, controller_path
 # Registered by the azure_rdma role.
 OBSERVED = "_azure_rdma_node"
 WITNESSES = "_azure_rdma_witnesses"
+# In a module's result these hold objects of ansible-core, which must pass through as they are.
+_CORE_KEYS = ("warnings", "deprecations", "exception")
 
 
 class Action(ActionBase):
@@ -39,7 +43,12 @@ class Action(ActionBase):
         result = super().run(tmp, self.variables)
         try:
             require_libraries()
-            return {"changed": False, **result, **to_plain(self.work(self._task.args))}
+            own = self.work(self._task.args)
+            return {
+                "changed": False,
+                **result,
+                **{key: own[key] if key in _CORE_KEYS else to_plain(own[key]) for key in own},
+            }
         except Refusal as refusal:
             return {**result, "failed": True, "msg": str(refusal)}
         finally:
@@ -79,14 +88,18 @@ class Action(ActionBase):
         return controller_path((self.settings_of(first[0]) if first[0] else self.settings)["output_dir"])
 
     @cached_property
+    def stored_state(self) -> ClusterState:
+        """The newest copy that a witness showed: a node that was away during a change holds an older one."""
+        states = [
+            from_plain(ClusterState, seen["facts"]["cluster"]) for seen in self._witnessed.values() if "facts" in seen
+        ]
+        return max(
+            (state for state in states if state.model), key=lambda state: state.written_at, default=ClusterState()
+        )
+
+    @cached_property
     def stored_cluster(self) -> Cluster | None:
-        """The newest model that a witness showed: a node that was away during a change holds an older one."""
-        states = {host: seen["facts"]["cluster"] for host, seen in self._witnessed.items() if "facts" in seen}
-        copies = [(state["written_at"], host) for host, state in states.items() if state["model"]]
-        if not copies:
-            return None
-        _, host = max(copies)
-        return loads(states[host]["model"], f"The cluster model on {host}")
+        return loads(self.stored_state.model, CLUSTER_JSON) if self.stored_state.model else None
 
     def settings_of(self, host: str) -> Settings:
         return self._settings_from(host, self.variables["hostvars"][host])

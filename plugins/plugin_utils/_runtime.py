@@ -22,9 +22,10 @@ _INTEL_MPI_LIBRARIES = {
     "libhwloc.so.15": {"debian": "libhwloc15", "redhat": "hwloc-libs"},
     "libstdc++.so.6": {"debian": "libstdc++6", "redhat": "libstdc++"},
 }
+# With the benchmarks, or what it takes to build them.
 _OPEN_MPI = {
-    "debian": ("openmpi-bin", Mpi("openmpi", "/usr", "/usr/bin/mpirun.openmpi")),
-    "redhat": ("openmpi", Mpi("openmpi", "/usr/lib64/openmpi", "/usr/lib64/openmpi/bin/mpirun")),
+    "debian": (("openmpi-bin", "libopenmpi-dev", "g++", "make"), Mpi("openmpi", "/usr", "/usr/bin/mpirun.openmpi")),
+    "redhat": (("openmpi", "mpitests-openmpi"), Mpi("openmpi", "/usr/lib64/openmpi", "/usr/lib64/openmpi/bin/mpirun")),
 }
 
 
@@ -99,7 +100,7 @@ def _needs(host: str, facts: NodeFacts, mpi: Mpi, ids: Mapping[str, int]) -> Nee
     if mpi.root == _intel_mpi.ROOT:
         packages = _library_packages(host, facts)
     elif missing:
-        packages = (_OPEN_MPI[facts.os.family][0],)
+        packages = _OPEN_MPI[facts.os.family][0]
     accounts = facts.cluster.accounts
     return Needs(
         packages=packages,

@@ -66,7 +66,7 @@ def _is_ours(name: str) -> bool:
         return True
     # A misspelt variable would otherwise leave its default in force without a word.
     near = difflib.get_close_matches(
-        name.removeprefix(PREFIX), [known.removeprefix(PREFIX) for known in specs()], 1, 0.85
+        name.removeprefix(PREFIX), [known.removeprefix(PREFIX) for known in specs()], 1, 0.8
     )
     if near:
         raise Refusal(f"{name} is not a variable of this collection. Did you mean {PREFIX}{near[0]}?")

@@ -30,7 +30,7 @@ def mpi4py_wheel(python_version: str, architecture: str) -> Wheel:
 
 def fetch(wheel: Wheel, source_dir: str | Path | None) -> Path:
     """The checked wheel: from `source_dir` if there is one, else from the cache, which pip fills."""
-    path = Path(source_dir or _cache_dir()).expanduser().absolute() / wheel.filename
+    path = Path(source_dir or cache_dir()).expanduser().absolute() / wheel.filename
     if not path.exists():
         if source_dir:
             raise Refusal(f"azure_rdma_mpi_source ({source_dir}) lacks {wheel.filename}. {_how_to_fetch(wheel)}")
@@ -39,7 +39,7 @@ def fetch(wheel: Wheel, source_dir: str | Path | None) -> Path:
     return path
 
 
-def _cache_dir() -> Path:
+def cache_dir() -> Path:
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "azure-rdma")
     return Path(os.environ.get("AZURE_RDMA_CACHE") or default, "wheels")
 

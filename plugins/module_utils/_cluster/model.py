@@ -56,6 +56,8 @@ class Cluster:
     fabric: str = "infiniband"
     mpi: Mpi | None = None
     job_users: tuple[str, ...] = ()
+    # Given once. It keeps apart the keys of clusters that share home folders.
+    id: str = ""
     format: int = FORMAT
 
     @property

@@ -6,35 +6,34 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .._errors import Refusal
-from .._files import File, apply, read_text
+from .._files import File, apply
 from .._paths import CLUSTER_JSON, CONFIG_DIR
 from . import hosts_file
 from .accounts import Account, acting_as
 from .lists import list_files
 from .model import Cluster, dumps
-from .trust import authorized_keys, client_files, home_files
+from .trust import client_files, home_files
 
 
 def publish(cluster: Cluster, accounts: Iterable[Account], *, check_mode: bool) -> list[dict[str, str]]:
     """`accounts` are those that the collection has given a key here, now or earlier. Returns what differed."""
     texts = {**list_files(cluster), **client_files(cluster.machines)}
     files = [File(f"{CONFIG_DIR}/{name}", text) for name, text in texts.items()]
-    hosts = hosts_file.with_cluster(read_text(hosts_file.PATH), cluster.machines)
+    hosts = hosts_file.wanted_text(cluster.machines)
     diffs = apply([*files, File(hosts_file.PATH, hosts, keep_mode=True)], check_mode=check_mode)
     for account in accounts:
-        trusted = account.name in cluster.job_users and not account.powers
-        keys = authorized_keys(account.name, cluster.machines) if trusted else []
-        diffs += _publish_trust(account, keys, check_mode)
+        diffs += _publish_trust(account, cluster, check_mode)
     # One long line that says nothing which the lists above do not.
     model = apply([File(CLUSTER_JSON, dumps(cluster))], check_mode=check_mode)
     return diffs + [{"prepared": f"{CLUSTER_JSON} follows the files above"} for _ in model]
 
 
-def _publish_trust(account: Account, keys: list[str], check_mode: bool) -> list[dict[str, str]]:
+def _publish_trust(account: Account, cluster: Cluster, check_mode: bool) -> list[dict[str, str]]:
     with acting_as(account):
         try:
-            if keys and not check_mode:
+            files = home_files(account, cluster)
+            if files and not check_mode:
                 Path(account.home, ".ssh").mkdir(mode=0o700, exist_ok=True)
-            return apply(home_files(account, keys), check_mode=check_mode)
+            return apply(files, check_mode=check_mode)
         except OSError as error:
             raise Refusal(f"{account.name} cannot use {error.filename}: {error.strerror}.") from error

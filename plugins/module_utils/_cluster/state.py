@@ -13,6 +13,7 @@ from .._paths import CLUSTER_JSON, KEYS_DIR
 from .accounts import Account, read_account, read_public_key
 from .model import digest, loads
 from .publish import publish
+from .status import read_statuses
 
 # Above the ids that useradd hands out, and below those of systemd's dynamic users.
 JOB_IDS = range(30000, 60000)
@@ -22,11 +23,13 @@ JOB_IDS = range(30000, 60000)
 class ClusterState:
     # Of the stored model; empty if there is none.
     digest: str = ""
+    id: str = ""
     written_at: float = 0.0
     # Whether the node's lists, names and trust still match the stored model.
     intact: bool = False
-    # The stored model's text, when it was asked for.
+    # The stored model's text and the verdicts by VM id, when they were asked for.
     model: str = ""
+    verdicts: dict[str, str] = field(default_factory=dict)
     host_keys: tuple[str, ...] = ()
     accounts: dict[str, Account] = field(default_factory=dict)
     # The local user and group ids within JOB_IDS.
@@ -46,9 +49,11 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         pass  # Writing the files puts it right, or fails with the same reason.
     return ClusterState(
         digest=digest(text) if stored else "",
+        id=stored.id if stored else "",
         written_at=os.path.getmtime(CLUSTER_JSON) if stored else 0.0,
         intact=intact,
         model=text if stored and with_model else "",
+        verdicts=read_statuses() if with_model else {},
         host_keys=_host_keys(),
         accounts=accounts,
         taken_ids=_taken_ids(),

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ...module_utils._cluster.model import Cluster, Machine
+from ...module_utils._cluster.model import Cluster, Machine, digest
 from ...module_utils._errors import Refusal
 from ...module_utils._mpi import Mpi, common_mpi
 from ...module_utils._names import is_host_name, natural_key
@@ -27,12 +28,16 @@ def build_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
     _refuse_duplicates(machines, "name", lambda machine: machine.name.lower())
     _refuse_duplicates(machines, "address", lambda machine: machine.address)
     settings = members[0].settings
-    return Cluster(
+    cluster = Cluster(
         machines=tuple(sorted(machines, key=lambda machine: natural_key(machine.name))),
         fabric=settings["fabric"],
         mpi=cluster_mpi(members, stored) or (stored.mpi if stored else None),
         job_users=tuple(settings["job_users"]),
+        id=_cluster_id(members, stored, machines),
     )
+    if stored and not all(member.selected for member in members):
+        _refuse_cluster_wide_change(stored, cluster, mpi_kind(members))
+    return cluster
 
 
 def required_mpi_root(members: Sequence[Member], stored: Cluster | None) -> str | None:
@@ -58,7 +63,7 @@ def machine_of(member: Member, before: Machine | None = None) -> Machine | None:
     if not is_host_name(name) or name.lower().startswith("localhost"):
         raise Refusal(f"{member.host} cannot be listed as '{name}'. Give it a host name in the inventory.")
     known = _observed(member.facts, before) if member.facts else before or Machine(name, address)
-    return replace(
+    listed = replace(
         known,
         name=name,
         address=_checked_address(member.host, address),
@@ -68,6 +73,31 @@ def machine_of(member: Member, before: Machine | None = None) -> Machine | None:
         labels=public_labels(member.settings["labels"]),
         groups=member.groups,
     )
+    if before and not member.selected:
+        # Variables given with -e reach the hosts outside --limit too, but are not meant for them.
+        return replace(listed, rdma=before.rdma, has_adapter=before.has_adapter, labels=before.labels)
+    return listed
+
+
+def _cluster_id(members: Sequence[Member], stored: Cluster | None, machines: Sequence[Machine]) -> str:
+    held = Counter(member.facts.cluster.id for member in members if member.facts and member.facts.cluster.id)
+    if held:
+        return held.most_common(1)[0][0]
+    return stored.id if stored else digest(" ".join(machine.vm_id + machine.address for machine in machines))[:8]
+
+
+def _refuse_cluster_wide_change(stored: Cluster, cluster: Cluster, mpi: str) -> None:
+    values = {
+        "fabric": (stored.fabric, cluster.fabric),
+        "job_users": (list(stored.job_users), list(cluster.job_users)),
+        "mpi": (stored.mpi.kind if stored.mpi else mpi, mpi),
+    }
+    for name, (before, after) in values.items():
+        if before != after:
+            raise Refusal(
+                f"azure_rdma_{name} is {after}, but the cluster runs with {before}. "
+                "It holds for every node, so change it in a run without --limit."
+            )
 
 
 def _observed(facts: NodeFacts, before: Machine | None) -> Machine:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ...module_utils._cluster.model import Cluster
+from ...module_utils._cluster.model import Cluster, Machine
 from .._host_ranges import fold
 from .._members import Member
 
@@ -76,12 +76,30 @@ def changes(stored: Cluster | None, cluster: Cluster) -> Iterator[str]:
         yield f"Left, with their keys withdrawn: {fold(left)}."
     if replaced:
         yield f"New VM under an old name or address, to be validated again: {fold(replaced)}."
+    if anew := reinstalled(stored, cluster):
+        yield f"New system on an old VM, to be validated again: {fold(machine.name for machine in anew)}."
 
 
-def gaps(members: Sequence[Member], cluster: Cluster) -> Iterator[str]:
+def reinstalled(stored: Cluster | None, cluster: Cluster) -> list[Machine]:
+    """Azure keeps the VM id when a VM is reimaged. The host keys give it away."""
+    keys = {machine.vm_id: set(machine.host_keys) for machine in stored.machines} if stored else {}
+    return [
+        machine
+        for machine in cluster.machines
+        if keys.get(machine.vm_id) and keys[machine.vm_id].isdisjoint(machine.host_keys)
+    ]
+
+
+def unlisted(members: Sequence[Member], cluster: Cluster) -> list[str]:
     listed = {machine.inventory_name for machine in cluster.machines}
-    if unlisted := [member.host for member in members if member.host not in listed]:
-        yield f"Not listed yet, as they have never answered and the inventory gives no address: {fold(unlisted)}."
+    return [member.host for member in members if member.host not in listed]
+
+
+def gaps(members: Sequence[Member], stored: Cluster | None, cluster: Cluster) -> Iterator[str]:
+    if absent := unlisted(members, cluster):
+        yield f"Not listed yet, as they have never answered and the inventory gives no address: {fold(absent)}."
+    if stored and stored != cluster and (missed := [member.host for member in members if not member.facts]):
+        yield f"{fold(missed)} did not answer and keep the old lists and trust. Run cluster again when they are back."
     holders: dict[str, list[str]] = {}
     for machine in cluster.machines:
         holders.setdefault(machine.vm_id, []).append(machine.name)

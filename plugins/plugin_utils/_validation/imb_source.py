@@ -9,7 +9,7 @@ from ansible.module_utils.urls import open_url
 
 from ...module_utils._errors import Refusal
 from ...module_utils._files import write_atomically
-from .._wheels import _cache_dir
+from .._wheels import cache_dir
 
 FILENAME = "IMB-v2021.7.tar.gz"
 URL = f"https://github.com/intel/mpi-benchmarks/archive/refs/tags/{FILENAME}"
@@ -21,7 +21,7 @@ _MAX_BYTES = 32 * 2**20
 
 def imb_source(source_dir: str | None) -> bytes:
     """From `source_dir` if there is one, else from the cache, which is filled from Intel's repository."""
-    path = Path(source_dir or _cache_dir()).expanduser().absolute() / FILENAME
+    path = Path(source_dir or cache_dir()).expanduser().absolute() / FILENAME
     if path.exists():
         return _checked(path.read_bytes(), str(path))
     why = f"This MPI has no IMB, so it is built from {FILENAME}"

@@ -10,12 +10,16 @@
 - name: Write the lists, names and trust
   hpcops.azure_rdma.cluster_files:
     cluster: "{{ _cluster_config_plan.model }}"
+    verdicts: "{{ _cluster_config_plan.verdicts }}"
+    reinstalled: "{{ _cluster_config_plan.reinstalled }}"
   when: inventory_hostname in _cluster_config_plan.stale
   become: true
 
 - name: Refresh the lists, names and trust outside the limit
   hpcops.azure_rdma.cluster_files:
     cluster: "{{ _cluster_config_plan.model }}"
+    verdicts: "{{ _cluster_config_plan.verdicts }}"
+    reinstalled: "{{ _cluster_config_plan.reinstalled }}"
   delegate_to: "{{ item }}"
   loop: "{{ _cluster_config_plan.outside }}"
   run_once: true

@@ -1,4 +1,10 @@
 ---
+- name: Render the cluster's files, which jobs depend on
+  ansible.builtin.include_role:
+    name: hpcops.azure_rdma.cluster_config
+    tasks_from: apply
+  when: not _job_runtime_after_cluster | default(false)
+
 - name: Work out what the nodes lack
   hpcops.azure_rdma._plan_runtime:
   register: _job_runtime_plan

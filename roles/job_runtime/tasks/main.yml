@@ -4,11 +4,6 @@
     name: hpcops.azure_rdma.azure_rdma
     rolespec_validate: false
 
-- name: Render the cluster's files, which jobs depend on
-  ansible.builtin.import_role:
-    name: hpcops.azure_rdma.cluster_config
-    tasks_from: apply
-
 - name: Deploy the runtime
   ansible.builtin.import_tasks: apply.yml
 

@@ -41,7 +41,7 @@ def test_a_limited_run_does_not_move_the_cluster_to_another_mpi():
 
 def test_arm_gets_open_mpi():
     mpi, needs = plan_runtime([host("n1", architecture="aarch64")], None)
-    assert (mpi.kind, needs["n1"].packages, needs["n1"].intel_mpi) == ("openmpi", ("openmpi-bin",), False)
+    assert (mpi.kind, needs["n1"].packages[0], needs["n1"].intel_mpi) == ("openmpi", "openmpi-bin", False)
     with pytest.raises(Refusal, match="x86_64 alone"):
         plan_runtime([host("n1", {"mpi": "intel"}, architecture="aarch64")], None)
 

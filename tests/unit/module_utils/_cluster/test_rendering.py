@@ -6,7 +6,9 @@ from hypothesis import strategies as st
 from plugins.module_utils._cluster import hosts_file, trust
 from plugins.module_utils._cluster.lists import list_files
 from plugins.module_utils._cluster.model import Cluster, Machine, dumps, loads
+from plugins.module_utils._cluster.status import handed_over, read_statuses
 from plugins.module_utils._errors import Refusal
+from plugins.module_utils._files import apply
 from plugins.module_utils._node.system import Cpu
 from support import CHECKOUT, infiniband_port
 
@@ -83,3 +85,35 @@ def test_a_key_is_good_from_its_own_machine_alone():
     [line] = trust.authorized_keys("job", [N2, N10])
     assert line.startswith('from="10.0.0.5",')
     assert "n10,10.0.0.6 ssh-x BB\n" in trust.client_files([N2, N10])["known_hosts"]
+
+
+@pytest.mark.parametrize(
+    ("text", "from_dns"),
+    [("127.0.1.1 n10.corp.example n10\n", ""), ("10.0.0.6 n10.corp.example\n", ""), ("", "n10.corp.example")],
+)
+def test_a_full_name_stays_the_canonical_one_and_leaves_loopback(text, from_dns):
+    after = hosts_file.with_cluster(text, [N10], from_dns)
+    live = [line for line in after.splitlines() if not line.startswith("#")]
+    assert live[0] == "10.0.0.6 n10.corp.example n10"
+    assert not any(line.startswith("127.") for line in live)
+    assert hosts_file.with_cluster(after, [N10]) == after
+
+
+def test_clusters_that_share_a_home_keep_each_others_keys():
+    ours = Cluster((N2,), id="a")
+    theirs = Cluster((Machine("m1", "10.1.0.4", job_keys={"job": "ecdsa-x CC"}),), id="b")
+    both = trust.with_keys(trust.with_keys("", ours, "job", "f"), theirs, "job", "f")
+    assert "ecdsa-x AA" in both
+    assert trust.with_keys(both, ours, "job", "f") == both
+
+    rebuilt = Cluster((Machine("n2", N2.address, job_keys={"job": "ecdsa-x DD"}),), id="c")
+    after = trust.with_keys(both, rebuilt, "job", "f")
+    assert [key for key in ("AA", "CC", "DD") if f"ecdsa-x {key}" in after] == ["CC", "DD"]
+
+
+def test_verdicts_reach_a_new_node_but_never_overrule_a_nodes_own(tmp_path):
+    path = str(tmp_path / "status.json")
+    assert handed_over({}, [], path) == []
+    apply(handed_over({"a": "broken", "b": "healthy"}, [], path), check_mode=False)
+    apply(handed_over({"a": "healthy"}, ["b"], path), check_mode=False)
+    assert read_statuses(path) == {"a": "broken", "b": "untested"}

@@ -43,7 +43,7 @@ def test_one_that_never_answered_is_listed_from_the_inventory_or_announced():
     members = [seen("n1", 1), member("n2", facts=None, ansible_host="10.0.0.2"), member("n3", facts=None)]
     cluster = build_cluster(members, None)
     assert listed(cluster) == [("n1", "10.0.0.1"), ("n2", "10.0.0.2")]
-    assert [gap.rpartition(": ")[2] for gap in membership.gaps(members, cluster)] == ["n3."]
+    assert [gap.rpartition(": ")[2] for gap in membership.gaps(members, None, cluster)] == ["n3."]
 
 
 def test_an_address_that_a_departed_node_still_claims_is_refused():
@@ -82,3 +82,24 @@ def test_outside_the_limit_only_nodes_that_are_set_up_are_written_to():
         seen("outside-fresh", 5, selected=False),
     ]
     assert [each.host for each in membership.stale_members(members, "new")] == ["fresh", "edited", "outside"]
+
+
+def test_a_limited_run_leaves_the_other_members_settings_alone():
+    stored = build_cluster([seen("n1", 1), seen("n2", 2)], None)
+    off = [seen("n1", 1, {"enabled": False}), seen("n2", 2, {"enabled": False}, selected=False)]
+    assert [machine.rdma for machine in build_cluster(off, stored).machines] == [False, True]
+    with pytest.raises(Refusal, match="azure_rdma_fabric is tcp, but the cluster runs with infiniband"):
+        build_cluster([seen("n1", 1, {"fabric": "tcp"}), seen("n2", 2, {"fabric": "tcp"}, selected=False)], stored)
+
+
+def test_a_reimaged_vm_is_noticed_by_its_host_keys():
+    stored, now = (build_cluster([seen("n1", 1, cluster=ClusterState(host_keys=(key,)))], None) for key in "ab")
+    assert list(membership.changes(stored, now)) == ["New system on an old VM, to be validated again: n1."]
+    assert membership.reinstalled(now, now) == []
+
+
+def test_a_member_that_missed_a_change_is_named():
+    stored = build_cluster([seen("n1", 1), seen("n2", 2), seen("n3", 3)], None)
+    members = [seen("n1", 1), member("n2", facts=None, selected=False)]
+    [gap] = membership.gaps(members, stored, build_cluster(members, stored))
+    assert gap.startswith("n2 did not answer")

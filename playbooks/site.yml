@@ -1,0 +1,42 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: _guard.yml
+  vars:
+    _azure_rdma_retire: [health, validation]
+
+- name: Set the cluster up and validate it
+  hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
+  gather_facts: false
+  tasks:
+    # Once for the next three parts. Each observes a node again if it changes it.
+    - name: Observe the nodes
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.azure_rdma
+        tasks_from: observe
+      tags: always
+
+    - name: Install, configure and verify the RDMA stack
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.rdma_driver
+        tasks_from: apply
+      tags: drivers
+
+    - name: Render the cluster's files
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.cluster_config
+        tasks_from: apply
+      tags: cluster
+
+    - name: Deploy the job runtime
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.job_runtime
+        tasks_from: apply
+      vars:
+        _job_runtime_after_cluster: "{{ _cluster_config_plan is defined }}"
+      tags: runtime
+
+    - name: Validate the cluster
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.mpi_benchmark
+        rolespec_validate: false
+      tags: validate
