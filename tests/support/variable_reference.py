@@ -36,7 +36,8 @@ def reference():
         entry_points = yaml.safe_load(path.read_text())["argument_specs"]
         options = {name: option for entry in entry_points.values() for name, option in entry.get("options", {}).items()}
         if options:
-            lines += [f"## `{path.parts[-3]}`", "", f"{entry_points['main']['short_description']}.", ""]
+            purposes = " ".join(f"{entry['short_description']}." for entry in entry_points.values())
+            lines += [f"## `{path.parts[-3]}`", "", purposes, ""]
             lines += ["| Name | Type | Default | Meaning |", "|---|---|---|---|"]
             lines += [*(row(name, option) for name, option in options.items()), ""]
     return "\n".join(lines)

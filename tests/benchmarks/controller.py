@@ -1,0 +1,91 @@
+"""The controller's own work at 100, 1,000 and 5,000 hosts, on synthetic facts of eight-adapter nodes.
+
+Each step is the real run_once task under ansible-playbook. Nothing connects to a host: the facts come from the inventory.
+Time is the CPU time of the process that runs the task, and memory is how far that process grew.
+"""
+
+import json
+import sys
+import tempfile
+import uuid
+from dataclasses import replace
+from pathlib import Path
+
+from plugins.module_utils._cluster.accounts import Account
+from plugins.module_utils._cluster.state import ClusterState
+from plugins.module_utils._health.inspection import Inspection
+from plugins.module_utils._intel_mpi import INSTALLED
+from plugins.module_utils._plain import to_plain
+from support.drivers import Machine
+from support.nodes import rails
+from support.playbooks import run_ansible
+
+STEPS = ("_begin", "_driver_plan", "_plan_cluster", "_plan_runtime", "_health")
+# Runs another action in this process, and notes what that cost.
+STOPWATCH = """
+import json, resource, time
+from ansible.plugins.action import ActionBase
+
+class ActionModule(ActionBase):
+    _requires_connection = False
+
+    def run(self, tmp=None, task_vars=None):
+        step = self._task.args["step"]
+        size = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        started, before = time.process_time(), size()
+        result = self._shared_loader_obj.action_loader.get(
+            "hpcops.azure_rdma." + step, self._task, self._connection, self._play_context, self._loader, self._templar
+        ).run(task_vars=task_vars)
+        with open(self._task.args["log"], "a") as log:
+            print(json.dumps([step, time.process_time() - started, size() - before, size()]), file=log)
+        return {"failed": result.get("failed", False), "msg": result.get("msg", "")}
+"""
+
+
+def inventory(count, folder):
+    like = Machine(folder / "root").inbox().configured().facts(size="Standard_ND96asr_v4", gpus=8, mpis=(INSTALLED,))
+    hosts = {}
+    for number in range(count):
+        name, key = f"n{number:04}", f"ecdsa-sha2-nistp256 {number:0140}"
+        ports = tuple(replace(port, guid=f"0x{number * 8 + rail:016x}") for rail, port in enumerate(rails(8)))
+        account = Account("rdmajob", 30000, 30000, "/home/rdmajob", public_key=key)
+        facts = replace(
+            like,
+            hostname=name,
+            vm_id=str(uuid.UUID(int=number)),
+            addresses={"eth0": f"10.0.{number // 250}.{number % 250 + 1}"},
+            ports=ports,
+            inspection=Inspection(),
+            cluster=ClusterState(host_keys=(key, key[:80]), accounts={"rdmajob": account}),
+        )
+        labels = {"leaf_switch": f"leaf{number // 20}", "spine_switch": f"spine{number // 400}"}
+        hosts[name] = {"azure_rdma_labels": labels, "_azure_rdma_node": {"facts": to_plain(facts)}}
+    (folder / "hosts.json").write_text(json.dumps({"azure_rdma": list(hosts), "_meta": {"hostvars": hosts}}))
+    script = folder / "inventory"
+    script.write_text(f"#!/bin/sh\ncat {folder}/hosts.json\n")
+    script.chmod(0o755)
+    return script
+
+
+def measure(count):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "action_plugins").mkdir()
+        (folder / "action_plugins/stopwatch.py").write_text(STOPWATCH)
+        tasks = [{"stopwatch": {"step": step, "log": f"{folder}/log"}, "run_once": True} for step in STEPS]
+        (folder / "play.yml").write_text(json.dumps([{"hosts": "azure_rdma", "gather_facts": False, "tasks": tasks}]))
+        done = run_ansible(folder, "ansible-playbook", "-i", inventory(count, folder), "play.yml")
+        assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
+        rows = [json.loads(line) for line in (folder / "log").read_text().splitlines()]
+        model = (folder / "azure-rdma-out/machines.yml").stat().st_size / 1e6
+    seconds, grown, peak = sum(row[1] for row in rows), max(row[2] for row in rows), max(row[3] for row in rows)
+    steps = ", ".join(f"{step[1:]} {took:.2f}" for step, took, _, _ in rows)
+    print(f"{count} hosts: {seconds:.1f} s ({steps}); +{grown:.0f} MB, {peak:.0f} MB with Ansible; list {model:.1f} MB")
+    return seconds, grown
+
+
+if __name__ == "__main__":
+    small, large, *_ = [measure(int(count)) for count in sys.argv[1:] or (100, 1000, 5000)]
+    print(
+        f"From the first size to the second: {large[0] / small[0]:.1f} times the time, {large[1] / small[1]:.1f} times the memory"
+    )
