@@ -26,6 +26,7 @@ lint: setup-tools
 	$(RUN) ruff check
 	$(RUN) ruff format --check
 	$(RUN) ansible-lint
+	$(RUN) antsibull-docs lint-collection-docs --plugin-docs --skip-rstcheck .
 
 types: setup-tools
 	$(RUN) mypy

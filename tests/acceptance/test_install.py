@@ -1,8 +1,8 @@
 """The collection as users get it: installed outside the checkout and run by its full name."""
 
+import json
+import re
 import subprocess
-
-import pytest
 
 from lab import light_hosts
 from support import CHECKOUT
@@ -15,18 +15,28 @@ def galaxy(folder, *arguments):
     subprocess.run(command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, check=True, timeout=300)
 
 
-@pytest.mark.parametrize("source", ["tarball", "git"])
-def test_site_runs_from_an_installed_copy(source, tmp_path):
-    if source == "tarball":
-        galaxy(tmp_path, "build", CHECKOUT)
-        galaxy(tmp_path, "install", next(tmp_path.glob("*.tar.gz")))
-    else:
-        galaxy(tmp_path, "install", f"git+file://{CHECKOUT}")
-    installed = tmp_path / ".ansible/collections"
+def follow(folder, commands):
+    """Run commands as an admin would, with nothing of the checkout in sight."""
+    installed = folder / ".ansible/collections"
     before = set(installed.rglob("*.json"))
-    with light_hosts(2, mpi=True) as lab:
+    with light_hosts(3, mpi=True, login="admin") as lab:
         environment = {"ANSIBLE_COLLECTIONS_PATH": str(installed), "PYTHONPATH": ""}
-        done = lab.run(["ansible-playbook", "hpcops.azure_rdma.site"], cwd=tmp_path, env=environment)
-    assert done.returncode == 0, done.stdout
-    assert '"pass"' in (tmp_path / "azure-rdma-out/report.json").read_text()
+        for command in commands:
+            done = lab.run(
+                ["bash", "-c", command.replace("hosts.ini", str(lab.inventory))], cwd=folder, env=environment
+            )
+            assert done.returncode == 0, command + done.stdout + done.stderr
+    assert json.loads((folder / "azure-rdma-out/report.json").read_text())["verdict"] == "pass"
     assert set(installed.rglob("*.json")) == before
+
+
+def test_the_tutorial_and_the_day_two_tasks_run_from_the_tarball(tmp_path):
+    galaxy(tmp_path, "build", CHECKOUT)
+    galaxy(tmp_path, "install", next(tmp_path.glob("*.tar.gz")))
+    pages = "".join((CHECKOUT / f"docs/{name}.md").read_text() for name in ("tutorial", "day-two"))
+    follow(tmp_path, re.findall(r"^\$ (.*)", pages, re.MULTILINE))
+
+
+def test_site_runs_from_a_git_url(tmp_path):
+    galaxy(tmp_path, "install", f"git+file://{CHECKOUT}")
+    follow(tmp_path, ["ansible-playbook -i hosts.ini hpcops.azure_rdma.site"])

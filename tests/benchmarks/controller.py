@@ -1,6 +1,6 @@
 """The controller's own work at 100, 1,000 and 5,000 hosts, on synthetic facts of eight-adapter nodes.
 
-Each step is the real run_once task under ansible-playbook. Nothing connects to a host: the facts come from the inventory.
+Each step is the real run_once task under ansible-playbook. Nothing connects to a host.
 Time is the CPU time of the process that runs the task, and memory is how far that process grew.
 """
 
@@ -21,7 +21,7 @@ from support.nodes import rails
 from support.playbooks import run_ansible
 
 STEPS = ("_begin", "_driver_plan", "_plan_cluster", "_plan_runtime", "_health")
-# Runs another action in this process, and notes what that cost.
+# Registers the facts as the observation would, runs another action in this process, and notes what that cost.
 STOPWATCH = """
 import json, resource, time
 from ansible.plugins.action import ActionBase
@@ -31,12 +31,15 @@ class ActionModule(ActionBase):
 
     def run(self, tmp=None, task_vars=None):
         step = self._task.args["step"]
+        with open(self._task.args["folder"] + "/observed.json") as file:
+            for host, registered in json.load(file).items():
+                self._task.get_variable_manager().set_nonpersistent_facts(host, registered)
         size = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
         started, before = time.process_time(), size()
         result = self._shared_loader_obj.action_loader.get(
             "hpcops.azure_rdma." + step, self._task, self._connection, self._play_context, self._loader, self._templar
         ).run(task_vars=task_vars)
-        with open(self._task.args["log"], "a") as log:
+        with open(self._task.args["folder"] + "/log", "a") as log:
             print(json.dumps([step, time.process_time() - started, size() - before, size()]), file=log)
         return {"failed": result.get("failed", False), "msg": result.get("msg", "")}
 """
@@ -44,7 +47,7 @@ class ActionModule(ActionBase):
 
 def inventory(count, folder):
     like = Machine(folder / "root").inbox().configured().facts(size="Standard_ND96asr_v4", gpus=8, mpis=(INSTALLED,))
-    hosts = {}
+    hosts, observed = {}, {}
     for number in range(count):
         name, key = f"n{number:04}", f"ecdsa-sha2-nistp256 {number:0140}"
         ports = tuple(replace(port, guid=f"0x{number * 8 + rail:016x}") for rail, port in enumerate(rails(8)))
@@ -59,12 +62,11 @@ def inventory(count, folder):
             cluster=ClusterState(host_keys=(key, key[:80]), accounts={"rdmajob": account}),
         )
         labels = {"leaf_switch": f"leaf{number // 20}", "spine_switch": f"spine{number // 400}"}
-        hosts[name] = {"azure_rdma_labels": labels, "_azure_rdma_node": {"facts": to_plain(facts)}}
-    (folder / "hosts.json").write_text(json.dumps({"azure_rdma": list(hosts), "_meta": {"hostvars": hosts}}))
-    script = folder / "inventory"
-    script.write_text(f"#!/bin/sh\ncat {folder}/hosts.json\n")
-    script.chmod(0o755)
-    return script
+        hosts[name] = {"azure_rdma_labels": labels}
+        observed[name] = {"_azure_rdma_node": {"facts": to_plain(facts)}}
+    (folder / "observed.json").write_text(json.dumps(observed))
+    (folder / "hosts.json").write_text(json.dumps({"azure_rdma": {"hosts": hosts}}))
+    return folder / "hosts.json"
 
 
 def measure(count):
@@ -72,7 +74,7 @@ def measure(count):
         folder = Path(name)
         (folder / "action_plugins").mkdir()
         (folder / "action_plugins/stopwatch.py").write_text(STOPWATCH)
-        tasks = [{"stopwatch": {"step": step, "log": f"{folder}/log"}, "run_once": True} for step in STEPS]
+        tasks = [{"stopwatch": {"step": step, "folder": name}, "run_once": True} for step in STEPS]
         (folder / "play.yml").write_text(json.dumps([{"hosts": "azure_rdma", "gather_facts": False, "tasks": tasks}]))
         done = run_ansible(folder, "ansible-playbook", "-i", inventory(count, folder), "play.yml")
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
@@ -86,6 +88,4 @@ def measure(count):
 
 if __name__ == "__main__":
     small, large, *_ = [measure(int(count)) for count in sys.argv[1:] or (100, 1000, 5000)]
-    print(
-        f"From the first size to the second: {large[0] / small[0]:.1f} times the time, {large[1] / small[1]:.1f} times the memory"
-    )
+    print(f"First size to second: time x{large[0] / small[0]:.1f}, memory x{large[1] / small[1]:.1f}")

@@ -3,7 +3,6 @@
 import json
 import os
 import secrets
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -14,9 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from lab.cache import cache_dir, cached
+from lab.cache import cache_dir
 from lab.system import locked
 from support import sample
+from support.conda import conda_programs
 
 PACKAGES = ("etcd", "kubernetes-client", "kubernetes-server")
 START_SECONDS = 120
@@ -43,24 +43,15 @@ def kubernetes(*crd_samples):
     """A server that knows the CRDs in the named samples. It counts as a lab: it waits for the running one."""
     crds = [sample(name) for name in crd_samples]
     with locked(cache_dir() / "lab.lock", "the running lab"), ExitStack() as stack:
-        server = Kubernetes(_programs(), Path(stack.enter_context(tempfile.TemporaryDirectory())))
+        server = Kubernetes(
+            conda_programs("kubernetes", *PACKAGES), Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        )
         _start(server, stack)
         for crd in crds:
             # Large CRDs overflow the annotation that a client-side apply writes.
             _succeed(server.kubectl("apply", "--server-side", f"--filename={crd}"))
             _succeed(server.kubectl("wait", "--for=condition=established", f"--filename={crd}"))
         yield server
-
-
-def _programs():
-    if not shutil.which("micromamba"):
-        pytest.skip("micromamba, which fetches etcd and kube-apiserver from conda-forge, is not installed")
-
-    def install(folder):
-        create = ["micromamba", "create", "--yes", "--quiet", "--override-channels", "--channel=conda-forge"]
-        subprocess.run([*create, f"--prefix={folder}/env", *PACKAGES], check=True, timeout=900)
-
-    return cached("kubernetes", PACKAGES, install) / "env/bin"
 
 
 def _start(server, stack):

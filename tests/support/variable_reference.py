@@ -12,9 +12,9 @@ INTRODUCTION = """\
 
 <!-- Made by `make docs` from roles/*/meta/argument_specs.yml. -->
 
-A value means the same from YAML, INI or `-e`. A wrong value, or a name that is nearly one of these, fails before any change.
-`-e 'x=a b'` is split at the space, so give such values as JSON: `-e '{"x": "a b"}'`. Relative paths on the controller start from the
-folder in which you run Ansible.
+A value means the same from YAML, INI or `-e`. A wrong value, or a name that is nearly one of these, fails before any
+change. `-e 'x=a b'` is split at the space, so give such values as JSON: `-e '{"x": "a b"}'`. Relative paths on the
+controller start from the folder in which you run Ansible.
 """
 
 
