@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 
 MASK = "[removed]"
-# Shorter values, such as 1 or true, are settings, and would blank ordinary text.
-_SHORTEST_SECRET = 6
 # Partition and queue keys are no secrets, and are the first thing that support looks for.
 _KEY = r"(?<!\b[pq])(?<!_p)(?<!\bp_)(?<!partition[ _])key"
 _NAME = rf"(?:passw(?:or)?d|passphrase|pwd|secret|token|credential|{_KEY})"
@@ -26,11 +23,7 @@ _RULES = tuple(
 )
 
 
-def redact(text: str, secrets: Iterable[str] = ()) -> str:
-    """`secrets` are values that are known to be so, whatever stands around them."""
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, MASK)
+def redact(text: str) -> str:
     for pattern, replacement in _RULES:
         text = pattern.sub(replacement, text)
     return text

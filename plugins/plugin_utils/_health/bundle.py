@@ -6,7 +6,7 @@ import io
 import json
 import tarfile
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from ...module_utils._cluster.state import ClusterState
 from ...module_utils._errors import Refusal
 from ...module_utils._health.logs import tail
 from ...module_utils._health.redaction import redact
+from ...module_utils._launch.secrets import masker
 from ...module_utils._names import natural_sorted
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._plain import to_plain
-from ...module_utils._run.extra import is_public
 from .._host_ranges import fold
 from .._members import Member
 from .._reports.baseline import read_report
@@ -88,7 +88,7 @@ def last_validation(output_dir: Path) -> Report | None:
 
 def contents(case: Case, evidence: Mapping[str, Mapping[str, str]], output_dir: Path) -> dict[str, str]:
     """The text of each file, by its path in the archive. `evidence` is what `_rdma_evidence` returned, by host."""
-    secrets = _secrets(case.members)
+    clean = _cleaner(case.members)
     affected, about = case.affected(), case.findings()
     data: dict[str, object] = {"health.json": case.health}
     texts: dict[str, str] = {}
@@ -104,8 +104,8 @@ def contents(case: Case, evidence: Mapping[str, Mapping[str, str]], output_dir: 
         texts |= dict(_launch_logs(case.validation, {member.host for member in affected}, output_dir))
     texts["README.txt"] = _readme(case, affected, evidence, data)
     return {
-        **{name: redact(text, secrets) for name, text in texts.items()},
-        **{name: json.dumps(_redacted(to_plain(item), secrets), indent=1) + "\n" for name, item in data.items()},
+        **{name: clean(text) for name, text in texts.items()},
+        **{name: json.dumps(_cleaned(to_plain(item), clean), indent=1) + "\n" for name, item in data.items()},
     }
 
 
@@ -129,10 +129,9 @@ def _file_name(text: str) -> str:
     return quote(text, safe="") if text.strip(".") else text.replace(".", "%2E")
 
 
-def _secrets(members: Sequence[Member]) -> set[str]:
-    """The values of azure_rdma_mpi_env that are not tuning, each line for itself since logs are cut by lines."""
-    given = (item for member in members for item in member.settings["mpi_env"].items())
-    return {line.strip() for name, secret in given if not is_public(name) for line in str(secret).splitlines()}
+def _cleaner(members: Sequence[Member]) -> Callable[[str], str]:
+    mask = masker({name: str(given) for name, given in member.settings["mpi_env"].items()} for member in members)
+    return lambda text: redact(mask(text))
 
 
 def _shareable(facts: NodeFacts) -> NodeFacts:
@@ -140,12 +139,12 @@ def _shareable(facts: NodeFacts) -> NodeFacts:
     return replace(facts, cluster=ClusterState(), jobs=tuple(replace(job, user="") for job in facts.jobs))
 
 
-def _redacted(data: Any, secrets: Collection[str]) -> Any:
+def _cleaned(data: Any, clean: Callable[[str], str]) -> Any:
     if isinstance(data, dict):
-        return {key: _redacted(item, secrets) for key, item in data.items()}
+        return {key: _cleaned(item, clean) for key, item in data.items()}
     if isinstance(data, list):
-        return [_redacted(item, secrets) for item in data]
-    return redact(data, secrets) if isinstance(data, str) else data
+        return [_cleaned(item, clean) for item in data]
+    return clean(data) if isinstance(data, str) else data
 
 
 def _launch_logs(validation: Report, hosts: set[str], output_dir: Path) -> Iterator[tuple[str, str]]:

@@ -47,8 +47,8 @@ def test_the_tool_samples_lose_nothing():
 
 
 @given(st.text(), st.text())
-def test_a_known_secret_goes_wherever_it_stands(before, after):
-    assert "hunter2" not in redact(f"{before}hunter2{after}", ["hunter2", "1"])
+def test_a_password_goes_wherever_it_stands(before, after):
+    assert "hunter2" not in redact(f"{before} password=hunter2{after}")
 
 
 @pytest.mark.timeout(60)
