@@ -21,9 +21,9 @@ def pair_results(rail: Rail, number: int) -> Iterator[PairResult]:
         if not readings[-1].curve:
             yield _result(path, number, "broken")
             continue
-        samples = speed.samples(readings)
-        good = [sample for sample in samples if not sample.breaches]
         blamed = any(subject in speed.slow for subject in (path, path[:1], path[1:]))
+        samples = (speed.retest_scale if blamed else speed.survey_scale).samples(readings)
+        good = [sample for sample in samples if not sample.breaches]
         sample = good[-1] if good and not blamed else mean(samples)
         yield replace(
             _result(path, number, "untested" if path in speed.unsettled else "slow" if sample.breaches else "healthy"),
@@ -40,7 +40,7 @@ def pair_results(rail: Rail, number: int) -> Iterator[PairResult]:
 
 
 def standards(rail: Rail, number: int) -> Iterator[Standard]:
-    for rate, yardstick in rail.speed.yardsticks.items():
+    for rate, yardstick in rail.speed.survey_scale.yardsticks.items():
         floors = [_short(check.limit) for check in yardstick.checks if check.measure != "latency"]
         ceilings = [_short(check.limit) for check in yardstick.checks if check.measure == "latency"]
         yield Standard(number, rate, _rounded(yardstick.typical), max(floors, default=None), min(ceilings))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
 
@@ -19,6 +19,9 @@ HANDSHAKE_US = 10
 ROUTE_US = 2
 # Enough that, of the tens of thousands of slow hosts in a thousand large runs, none gets through by luck.
 CERTAINTY_SIGMAS = 5.5
+# Lone readings that it takes to show anything where other work may slow any one of them.
+SOFTWARE_CONFIRMATIONS = 3
+_SCATTERED_CONFIRMATIONS = 12
 _MAD_TO_SIGMA = 1.4826
 
 
@@ -53,6 +56,17 @@ class Yardstick:
 
     def breaches(self, curve: Curve) -> tuple[Check, ...]:
         return tuple(check for check in self.checks if check.fails(curve))
+
+    def raised(self, factor: float) -> Yardstick:
+        """The same, if peers had `factor` times the bandwidth."""
+        last = self.typical[-1]
+        checks = (
+            replace(check, limit=check.limit * factor, expected=check.expected * factor)
+            if (check.measure, check.against) == ("bandwidth", "peers")
+            else check
+            for check in self.checks
+        )
+        return Yardstick((*self.typical[:-1], Point(last.bytes, last.usec / factor)), self.spread, tuple(checks))
 
     def sample(self, curve: Curve, *, alone: bool = False) -> Sample:
         return Sample(curve, self, self.share(curve), self.breaches(curve), alone)
@@ -130,7 +144,11 @@ def is_clear(samples: Sequence[Sample], limits: Limits) -> bool:
     """Whether the latest samples show good health. After a bad one, a single good one may be luck."""
     if limits.software:
         late = [any(check.measure == "latency" for check in sample.breaches) for sample in samples]
-        return any(not sample.breaches for sample in samples) and not any(late[-2:])
+        good = [sample for sample in samples if not sample.breaches]
+        # Near the limit it may be the peers that were held up, until several lone rounds have shown what they can do.
+        convincing = any(sample.share >= 1 - limits.tolerance / 2 or _is_small(sample) for sample in good)
+        patient = sum(sample.alone for sample in samples) >= SOFTWARE_CONFIRMATIONS and bool(good)
+        return (convincing or patient) and not any(late[-2:])
     for count in range(1, len(samples) + 1):
         if samples[-count].breaches:
             break
@@ -144,23 +162,19 @@ def _beyond_luck(sample: Sample, count: int, limits: Limits) -> bool:
     """Whether noise could not have lifted a clearly slow pair this high, so that noisier clusters get more retests."""
     clearly_slow = 1 - 1.5 * limits.tolerance
     luck = math.exp(CERTAINTY_SIGMAS * sample.yardstick.spread / math.sqrt(count))
-    return sample.share >= min(1, clearly_slow * luck) or sample.curve[-1].bytes < BANDWIDTH_FROM_BYTES
+    return sample.share >= min(1, clearly_slow * luck) or _is_small(sample)
 
 
-def calmness(samples: Sequence[Sample]) -> float:
-    """The share of the typical that good pairs reach three times in four: near 1 unless the cluster is noisy."""
-    return min(1, sorted(sample.share for sample in samples)[len(samples) // 4]) if samples else 1
+def _is_small(sample: Sample) -> bool:
+    return sample.curve[-1].bytes < BANDWIDTH_FROM_BYTES
 
 
-def proven_breaches(
-    samples: Sequence[Sample], controls: Sequence[Sample], calm: float, limits: Limits
-) -> tuple[Check, ...]:
+def proven_breaches(samples: Sequence[Sample], controls: Sequence[Sample], limits: Limits) -> tuple[Check, ...]:
     """The checks that a suspect fails beyond doubt. `controls` are of a good pair, taken between its lone samples."""
-    confirmations = 3 if limits.software else 1
+    confirmations = SOFTWARE_CONFIRMATIONS if limits.software else 1
     alone = [sample for sample in samples if sample.alone]
     if len(samples) < 3 or len(alone) < confirmations:
         return ()
-    controls = controls[-confirmations:]
 
     def proven(check: Check) -> bool:
         # Half-way from the expected value to the limit, a sample already speaks against its pair.
@@ -171,13 +185,16 @@ def proven_breaches(
         if check.against == "peers" and not controls:
             return False
         if limits.software and (check.measure, check.against) == ("bandwidth", "peers"):
-            return _stands_out([sample.share for sample in alone], controls, calm * (1 - limits.tolerance))
-        return not any(other.measure == check.measure for control in controls for other in control.breaches)
+            return _stands_out(samples, controls, limits)
+        recent = controls[-confirmations:]
+        return not any(other.measure == check.measure for control in recent for other in control.breaches)
 
     return tuple(filter(proven, mean(samples).breaches))
 
 
-def _stands_out(shares: Sequence[float], controls: Sequence[Sample], gap: float) -> bool:
-    """A narrow link reads the same each time. Readings that scatter may be bad luck, and so take many more."""
-    enough = min(shares) > 0.9 * max(shares) or len(shares) >= 8
-    return enough and max(shares) < gap * min(control.share for control in controls)
+def _stands_out(samples: Sequence[Sample], controls: Sequence[Sample], limits: Limits) -> bool:
+    """A narrow link is a ceiling that its best readings all touch. Scattered ones may be bad luck, and take many."""
+    own, others = (sorted((sample.share for sample in some), reverse=True) for some in (samples, controls))
+    steady = own[2] > 0.95 * own[0] and len(others) > 2 and others[len(others) // 2] > 0.9 * others[0]
+    enough = steady or sum(sample.alone for sample in samples) >= _SCATTERED_CONFIRMATIONS
+    return enough and own[0] < (1 - limits.tolerance) * median(others)

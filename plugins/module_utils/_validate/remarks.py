@@ -19,7 +19,7 @@ def rail_remarks(rail: Rail) -> Iterator[Finding]:
     if rail.speed.cleared_paths:
         cause = "Some pairs looked slow at first and were fine in retests: noise, or links shared with other pairs."
         yield Finding("noise-settled", "info", (), cause, "Nothing, unless jobs on many hosts are slow.")
-    for yardstick in rail.speed.yardsticks.values():
+    for yardstick in rail.speed.survey_scale.yardsticks.values():
         last, best = yardstick.typical[-1], peak(yardstick.typical)
         if last.bytes < BANDWIDTH_FROM_BYTES:
             cause = f"No message size reaches {size_name(BANDWIDTH_FROM_BYTES)}, so only latency was judged."

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from heapq import nlargest
+from itertools import chain
 
-from .judgement import Check, Sample, Yardstick, calmness, is_clear, mean, proven_breaches, yardstick_for
+from .judgement import Check, Sample, is_clear, mean, proven_breaches
 from .limits import Limits
-from .measurements import Curve, Endpoint, Pair
+from .measurements import Endpoint, Pair
 from .pairing import neighbours, slower_rate, strided, unordered
 from .prober import Prober, Reading
+from .scales import Scale
 
 # A suspect: one endpoint, or both ends of a path.
 Subject = tuple[Endpoint, ...]
 
 MAX_CROWD_TRIES = 6
-MAX_LONE_TRIES = 12
+MAX_LONE_TRIES = 20
 MAX_LONE_LAUNCHES = 600
 
 
@@ -44,38 +47,30 @@ class SpeedTrial:
         self._prober = prober
         self._endpoints = endpoints
         self._limits = limits
-        self._samples: dict[int, Sample] = {}
         self._lone_launches = 0
-        self._calm = 1.0
+        self._controls: list[Reading] = []
         # Used as an ordered set, so that the same readings always lead to the same launches.
         self.trusted: dict[Endpoint, None] = {}
         self.slow: dict[Subject, Proof] = {}
         self.unsettled: list[Subject] = []
         self.cleared_paths: set[Subject] = set()
-        curves: dict[float, list[Curve]] = {}
-        for path, readings in prober.by_path.items():
-            curves.setdefault(slower_rate(path), []).extend(reading.curve for reading in readings if reading.curve)
-        self.yardsticks: dict[float, Yardstick] = {
-            rate: yardstick_for(found, rate, limits) for rate, found in curves.items() if found
-        }
-
-    def samples(self, readings: Iterable[Reading]) -> list[Sample]:
-        return [self._sample(reading, reading.curve) for reading in readings if reading.curve]
+        self.survey_scale = self.retest_scale = Scale.of(chain(*prober.by_path.values()), limits)
 
     def judge_endpoints(self) -> None:
-        self._trust_good_pairs()
+        self._trust_good_pairs(self._prober.by_path)
+        if self._limits.software:
+            self._rule_out_crowding()
         for pairs in self._other_pairings():
             if self.trusted:
                 break
             self._prober.measure(pairs)
-            self._trust_good_pairs()
+            self._trust_good_pairs(pairs)
         if self.trusted:
             self._settle([_Case((end,)) for end in self._endpoints if end not in self.trusted])
 
     def judge_paths(self, flagged: Iterable[Pair] = ()) -> None:
         """Retest every path between trusted ends that has looked slow, here or to the caller."""
-        seen = self._prober.by_path.items()
-        doubted = [path for path, readings in seen if any(sample.breaches for sample in self.samples(readings))]
+        doubted = [path for path in self._prober.by_path if any(sample.breaches for sample in self._surveyed(path))]
         paths = dict.fromkeys(map(unordered, (*flagged, *doubted)))
         self._settle([_Case(path) for path in paths if self._is_trusted(path) and not self._is_bad(path)])
         # An end may have been trusted by luck, or gone bad since. Then it is the end, and not the path.
@@ -93,20 +88,32 @@ class SpeedTrial:
         readings = self._prober.readings_of(path)
         return path in self.slow or bool(readings and not readings[-1].curve)
 
-    def _sample(self, reading: Reading, curve: Curve) -> Sample:
-        if id(reading) not in self._samples:
-            rate = slower_rate(reading.pair)
-            if rate not in self.yardsticks:
-                self.yardsticks[rate] = yardstick_for([curve], rate, self._limits)
-            self._samples[id(reading)] = self.yardsticks[rate].sample(curve, alone=reading.alone)
-        return self._samples[id(reading)]
+    def _surveyed(self, path: Pair) -> list[Sample]:
+        return self.survey_scale.samples(self._prober.by_path[path])
 
-    def _trust_good_pairs(self) -> None:
+    def _trust_good_pairs(self, paths: Iterable[Pair]) -> None:
         """A pair is no faster than either end, so a good one clears both, up to the slower link's rate."""
         members = set(self._endpoints)
-        for path, readings in self._prober.by_path.items():
-            if members.issuperset(path) and is_clear(self.samples(readings), self._limits):
+        for path in filter(members.issuperset, paths):
+            if is_clear(self.retest_scale.samples(self._prober.readings_of(path)), self._limits):
                 self.trusted.update((end, None) for end in path if end.rate_gbps == slower_rate(path))
+
+    def _rule_out_crowding(self) -> None:
+        """Pairs that hold each other up can hide a slow host. If one is faster alone, the rest must show as much."""
+        paths = list(self._prober.by_path)
+        shares = [sample.share for path in paths for sample in self._surveyed(path)]
+        if len(paths) < 2 or not shares or min(shares) >= (1 - self._limits.tolerance / 2) * max(shares):
+            return
+        # Twice, since the control may be held up too.
+        self._measure_control([])
+        self._measure_control([])
+        promising = [path for path in paths if self._is_trusted(path) and is_clear(self._surveyed(path), self._limits)]
+        self.trusted.clear()
+        self._trust_good_pairs(paths)
+        for path in promising[:MAX_LONE_LAUNCHES]:
+            if self.trusted.keys().isdisjoint(path):
+                self._prober.measure([path])
+                self._trust_good_pairs([path])
 
     def _other_pairings(self) -> Iterable[list[Pair]]:
         """Where no pair was good, each may have had a bad end, or they may have been in each other's way."""
@@ -117,29 +124,31 @@ class SpeedTrial:
             yield from ([pair], [pair]) if len(ends) > 2 else ([pair],)
 
     def _settle(self, cases: list[_Case]) -> None:
-        controls: list[Sample] = []
-        while cases := self._still_open(cases, controls):
+        if cases and self._limits.software and not self._controls:
+            self._measure_control(cases)
+        while cases := self._still_open(cases):
             # Side by side first: that clears most suspects in one launch.
-            crowd = [case for case in cases if len(cases) > 2 and not self._is_ripe(case)]
-            if not (self._retest_together(crowd) or self._retest_alone(cases, controls)):
+            useful = len(cases) > 2 and self.retest_scale is self.survey_scale
+            crowd = [case for case in cases if useful and not self._is_ripe(case)]
+            if not (self._retest_together(crowd) or self._retest_alone(cases)):
                 for case in cases:
                     self._distrust(case.subject, None)
                 return
 
-    def _still_open(self, cases: list[_Case], controls: Sequence[Sample]) -> list[_Case]:
+    def _still_open(self, cases: list[_Case]) -> list[_Case]:
         # Each endpoint that is cleared makes its readings count for its partners.
         before = -1
         while len(cases) != before:
             before = len(cases)
-            cases = [case for case in cases if not self._decide(case, controls)]
+            cases = [case for case in cases if not self._decide(case)]
         return cases
 
-    def _decide(self, case: _Case, controls: Sequence[Sample]) -> bool:
+    def _decide(self, case: _Case) -> bool:
         subject = case.subject
         if len(self._prober.usable(subject)) < len(subject):
             return True
         readings = self._readings(case)
-        samples = self.samples(readings)
+        samples = self.retest_scale.samples(readings)
         last_word = case.lone_tries >= MAX_LONE_TRIES or len(readings) - len(samples) >= 2
         never_bad = bool(samples) and not any(sample.breaches for sample in samples)
         if (len(samples) >= case.least_samples and is_clear(samples, self._limits)) or (last_word and never_bad):
@@ -150,7 +159,8 @@ class SpeedTrial:
             return True
         partners = len({unordered(reading.pair) for reading in readings})
         varied = len(subject) == 2 or partners >= min(2, len(self.trusted) - 1)
-        breaches = proven_breaches(samples, controls, self._calm, self._limits) if varied and case.lone_tries else ()
+        controls = self.retest_scale.samples(self._controls)
+        breaches = proven_breaches(samples, controls, self._limits) if varied and case.lone_tries else ()
         if breaches or last_word:
             self._distrust(subject, Proof(mean(samples), breaches, partners) if breaches else None)
         return bool(breaches) or last_word
@@ -183,7 +193,7 @@ class SpeedTrial:
         )
 
     def _is_ripe(self, case: _Case) -> bool:
-        samples = self.samples(self._readings(case))
+        samples = self.retest_scale.samples(self._readings(case))
         looks_slow = case.crowd_tries > 0 and len(samples) > 1 and bool(mean(samples).breaches and samples[-1].breaches)
         return looks_slow or case.lone_tries > 0 or case.crowd_tries >= MAX_CROWD_TRIES
 
@@ -202,7 +212,7 @@ class SpeedTrial:
         self._prober.measure(pairs)
         return bool(pairs) and not self._prober.stopped
 
-    def _retest_alone(self, cases: Sequence[_Case], controls: list[Sample]) -> bool:
+    def _retest_alone(self, cases: Sequence[_Case]) -> bool:
         """One launch for each case, then one of a good pair, to see whether the whole fabric was slow just then."""
         tried = []
         for case in cases:
@@ -212,12 +222,9 @@ class SpeedTrial:
                 case.lone_tries += 1
                 self._prober.measure([pair])
                 tried.append(case)
-        doubtful = any(not is_clear(self.samples(self._readings(case)), self._limits) for case in tried)
-        suspects = {case.subject for case in cases}
-        if doubtful and (control := self._control(suspects)):
-            controls += self.samples(self._prober.measure([control]))
-            good = (path for path in self._prober.by_path if self._is_good(path, suspects))
-            self._calm = calmness([sample for path in good for sample in self.samples(self._prober.by_path[path])])
+        doubtful = any(not is_clear(self.retest_scale.samples(self._readings(case)), self._limits) for case in tried)
+        if doubtful:
+            self._measure_control(cases)
         return bool(tried)
 
     def _pair_for(self, case: _Case, partners: Iterable[Endpoint]) -> Pair | None:
@@ -232,12 +239,15 @@ class SpeedTrial:
                 known.append((end, partner))
         return min(known, key=lambda pair: len(self._prober.readings_of(pair)), default=None)
 
-    def _control(self, suspects: set[Subject]) -> Pair | None:
-        for path in self._prober.usable_pairs(self._prober.by_path):
-            samples = self.samples(self._prober.by_path[path])
-            if self._is_good(path, suspects) and any(not sample.breaches for sample in samples):
-                return path
-        return None
-
-    def _is_good(self, path: Pair, suspects: set[Subject]) -> bool:
-        return self._is_trusted(path) and suspects.isdisjoint((path, path[:1], path[1:])) and not self._is_bad(path)
+    def _measure_control(self, cases: Sequence[_Case]) -> None:
+        suspects = {case.subject for case in cases}
+        good = (
+            path
+            for path in self._prober.usable_pairs(self._prober.by_path)
+            if self._is_trusted(path) and not self._is_bad(path) and suspects.isdisjoint((path, path[:1], path[1:]))
+            if is_clear(self._surveyed(path), self._limits)
+        )
+        best = nlargest(1, good, key=lambda path: max(sample.share for sample in self._surveyed(path)))
+        self._controls += self._prober.measure(best)
+        if self._limits.software:
+            self.retest_scale = self.survey_scale.raised_to(self._controls)

@@ -114,7 +114,7 @@ def _speed(rail: Rail) -> Iterator[Verdict]:
             yield replace(_error("path-slow", subject, cause, _AVOID_PATH), culprit="path")
     unsettled = list(speed.unsettled)
     if len(main) > 1 and not speed.trusted and not speed.slow and not rail.prober.stopped:
-        samples = speed.samples(reading for end in main for reading in rail.prober.by_end.get(end, ()))
+        samples = speed.survey_scale.samples(reading for end in main for reading in rail.prober.by_end.get(end, ()))
         if samples and all(any(check.against != "peers" for check in sample.breaches) for sample in samples):
             yield _all_slow(main, mean(samples) if mean(samples).breaches else samples[-1])
         else:

@@ -106,6 +106,27 @@ def test_a_busy_tcp_cluster_still_names_a_very_slow_host():
         assert judged(Busy(seed, speeds={"n03": 0.1}), ends, "tcp")["culprits"] == {"hosts": ["n03"], "pairs": []}
 
 
+class Crowded(ModelFabric):
+    """Shaped links on a loaded machine: waiting for a CPU adds up to 60% side by side, and a little alone."""
+
+    def curve(self, pair, alone):
+        small, large = super().curve(pair, alone)
+        unhindered = large.usec * min(self.speeds.get(end.host, 1) for end in pair)
+        delay = self.random.expovariate(1 / 0.06) if alone else self.seed % 5 / 10 * self.random.uniform(0.5, 1.5)
+        return small, Point(large.bytes, large.usec + unhindered * delay)
+
+
+@pytest.mark.parametrize("victims", [[], ["n02"], ["n02", "n05"]])
+def test_peers_that_hold_each_other_up_do_not_hide_a_slow_host(victims):
+    ends = [Endpoint(end.host) for end in endpoints(8)]
+    for seed in range(100):
+        report = judged(Crowded(seed, speeds=dict.fromkeys(victims, 0.66)), ends, "tcp")
+        assert (report["verdict"], report["culprits"]) == (
+            "fail" if victims else "pass",
+            {"hosts": victims, "pairs": []},
+        )
+
+
 def test_users_can_move_the_limits():
     model = ModelFabric(noise=0, speeds={"n02": 0.8})
     assert judged(model, endpoints(6))["verdict"] == "fail"
