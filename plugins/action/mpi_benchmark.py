@@ -117,6 +117,8 @@ class ActionModule(Action):
     def _run(self, plan: Plan) -> Result:
         options = {"token": plan.token, "user": plan.user, "lease": _FIRST_LEASE_SECONDS}
         answer, overhead = self._slice({**options, "plan": packed(plan)})
+        if "unfit" in answer:
+            return Result(Survey(plan.launcher, {plan.launcher: Fault("probe-failed", answer["unfit"])}, lost=True))
         while "result" not in answer:
             # Short, so that the run ends soon after its controller, yet safely above the gap between two calls.
             answer, overhead = self._slice({**options, "offset": answer["offset"], "lease": 10 + 6 * overhead})
@@ -142,7 +144,7 @@ class ActionModule(Action):
         except Refusal:
             return set()
         hosts = report["hosts"] if report.get("fabric") == self.settings["fabric"] else {}
-        return {host for host, entry in hosts.items() if entry == {"status": "healthy"}}
+        return {host for host, entry in hosts.items() if isinstance(entry, dict) and entry.get("status") == "healthy"}
 
     def _publish(self, report: Report, result: Result | None) -> Mapping[str, Any]:
         logs = result.logs if result else {}

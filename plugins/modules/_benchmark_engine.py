@@ -48,8 +48,8 @@ SPEC = {
 
 def advance(module: AnsibleModule) -> dict[str, Any]:
     given = module.params
-    if given["plan"]:
-        start(unpacked(Plan, given["plan"]), given["lease"])
+    if given["plan"] and (unfit := start(unpacked(Plan, given["plan"]), given["lease"])):
+        return {"unfit": unfit, "lines": [], "seconds": 0}
     return follow(given["token"], given["user"], given["offset"], given["lease"])
 
 

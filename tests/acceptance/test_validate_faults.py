@@ -39,6 +39,12 @@ def test_sshd_down_on_the_first_node_moves_the_launcher(lab):
     assert report["launcher"]["host"] == "n02"
 
 
+def test_a_first_node_where_the_account_cannot_write_moves_the_launcher(lab):
+    folders = "/tmp /var/tmp /dev/shm"
+    with changed(lab, "n01", f"chmod 755 {folders}", f"chmod 1777 {folders}"):
+        blames_only(failed(validate(lab), "probe-failed", ["n01"]), "n01")
+
+
 def test_name_unresolved(lab):
     with without(lab, "n01", "n03", "/etc/hosts"):
         blames_only(failed(validate(lab, ready_timeout=2), "name-unresolved", ["n03"]), "n03")

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 
 from .._findings import Finding
+from .records import marked_lines
 
 _MARK = "@azure-rdma-fault "
 _NEXT_STEPS = {
@@ -58,8 +59,9 @@ class Fault:
 
 def fault_in(status: int | None, stdout: str, stderr: str) -> Fault | None:
     """What the outcome of a command over ssh says. No status means that it did not end in time."""
-    if told := re.search(re.escape(_MARK) + r"(\{.*\})$", stdout, re.MULTILINE):
-        return Fault(**json.loads(told.group(1)))
+    for told in marked_lines(_MARK, stdout):
+        if set(told) == set(vars(Fault("", ""))) and told["code"] in list(_NEXT_STEPS):
+            return Fault(**told)
     if status == 0:
         return None
     if status is None:

@@ -93,7 +93,12 @@ def run_with_deadline(
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         given.write(stdin)
         given.seek(0)
-        process = subprocess.Popen(argv, env=environment, stdin=given, stdout=out, stderr=err, start_new_session=True)
+        try:
+            process = subprocess.Popen(
+                argv, env=environment, stdin=given, stdout=out, stderr=err, start_new_session=True
+            )
+        except OSError as error:
+            return Outcome(127, 0, "", f"{argv[0]}: {error.strerror}")
         seen = 0
         try:
             while process.poll() is None and time.monotonic() - started < seconds:

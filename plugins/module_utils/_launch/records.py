@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import json
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 MARK = "@azure-rdma-rank "
 
@@ -28,10 +29,19 @@ class RankRecord:
 
 
 def read_records(text: str) -> dict[int, RankRecord]:
-    """The last record of each rank. Launchers may put other output before one, or cut one short."""
+    """The last record of each rank."""
     records = {}
-    for found in re.findall(re.escape(MARK) + r"(\{.*\})", text):
-        with contextlib.suppress(ValueError, TypeError, RecursionError):
-            record = RankRecord(**json.loads(found))
+    for fields in marked_lines(MARK, text):
+        with contextlib.suppress(TypeError):
+            record = RankRecord(**fields)
             records[record.rank] = record
     return records
+
+
+def marked_lines(mark: str, text: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects that follow `mark`. Launchers and login files may put output before one, or cut one short."""
+    for line in text.split("\n"):
+        _, marked, rest = line.rpartition(mark)
+        if marked and rest.startswith("{"):
+            with contextlib.suppress(ValueError, RecursionError):
+                yield json.JSONDecoder().raw_decode(rest)[0]

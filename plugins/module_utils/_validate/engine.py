@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import os
+import resource
 import shutil
 import signal
 import time
@@ -39,6 +40,8 @@ RESULT_FILE = "result"
 
 def run_engine(folder: Path) -> int:
     plan = from_plain(Plan, json.loads((folder / PLAN_FILE).read_text()))
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     progress = Progress()
     progress.watch(folder)
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -84,7 +87,8 @@ def _limit_findings(workers: Workers, replies: Mapping[str, Reply]) -> list[Find
     """Of the limit that ranks really get. In an image, the image's check reads it."""
     hosts = () if workers.plan.fabric == "tcp" or workers.plan.image else workers.nodes
     limits = {host: read_answer(replies[host].stdout)["memlock"] for host in hosts}
-    return [found for host, limit in limits.items() for found in memlock_findings(host, limit, workers.where_ranks_run)]
+    low = (found for host, limit in limits.items() for found in memlock_findings(host, limit, workers.where_ranks_run))
+    return [finding for finding in low if finding.severity == "error"]
 
 
 def _provide_benchmark(workers: Workers) -> list[Finding]:

@@ -6,7 +6,6 @@ import base64
 import io
 import json
 import os
-import re
 import resource
 import sys
 import zipfile
@@ -19,6 +18,7 @@ from .._launch import probe
 from .._launch.faults import Fault
 from .._launch.processes import TOKEN_VARIABLE, end_processes
 from .._launch.rank import BOOT_ID, NODE_FILE, SIZES_FILE, orphan_note, rank_environment
+from .._launch.records import marked_lines
 from .._mpi import Mpi
 from .._node.ports import fabric_ports, read_ports
 from .._node.sysfs import value
@@ -45,9 +45,7 @@ def run_errand(folder: Path, name: str, arguments: Sequence[str]) -> int:
 
 
 def read_answer(stdout: str) -> dict[str, Any]:
-    """Login files may print anything before it."""
-    found = re.search(re.escape(_MARK) + r"(\{.*\})$", stdout, re.MULTILINE)
-    return dict(json.loads(found.group(1))) if found else {}
+    return next(marked_lines(_MARK, stdout), {})
 
 
 def _arrive(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:

@@ -28,7 +28,8 @@ def build_imb(
     """The programs by name. `archive` is Intel's source release, whose checksum the controller has checked."""
     launcher = Path(mpi.launcher)
     # Debian tells its MPIs apart by a suffix: mpirun.openmpi, mpicc.openmpi.
-    cc, cxx = (str(launcher.with_name(tool + launcher.suffix)) for tool in ("mpicc", "mpicxx"))
+    suffix = ".openmpi" if launcher.suffix == ".openmpi" else ""
+    cc, cxx = (str(launcher.with_name(tool + suffix)) for tool in ("mpicc", "mpicxx"))
     if lacking := [tool for tool in ("make", cc, cxx) if not shutil.which(tool, path=environment["PATH"])]:
         raise Refusal(f"IMB has to be built, but the launcher lacks {', '.join(lacking)}. {_HOW}")
     built = {}

@@ -49,7 +49,7 @@ class Survey:
 
     launcher: str
     faults: dict[str, Fault] = field(default_factory=dict)
-    # Ansible lost the launcher, so this says nothing about other hosts.
+    # The launcher itself failed, so this says nothing about other hosts.
     lost: bool = False
 
 

@@ -153,7 +153,7 @@ class Runner:
 
 def last_lines(stdout: str, stderr: str) -> str:
     """The end of what the workers and the launcher printed, without tables and records."""
-    told = [[line[:300] for line in text.splitlines() if not _NOISE.match(line)] for text in (stdout, stderr)]
+    told = [[line for line in text.splitlines() if not _NOISE.match(line)] for text in (stdout, stderr)]
     begun = re.findall(r"^# Benchmarking (\S+)", stdout, re.MULTILINE)
     stage = f"The last benchmark to begin was {begun[-1]}." if begun else "No benchmark had begun."
     return "\n".join([*told[0][-_LAST_LINES:], *told[1][-_LAST_LINES:], stage])

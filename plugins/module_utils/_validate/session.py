@@ -36,8 +36,19 @@ _LONGEST_SLICE_SECONDS = 10
 _TICK_MILLISECONDS = 50
 
 
-def start(plan: Plan, lease: float) -> None:
+def start(plan: Plan, lease: float) -> str:
+    """Nothing, or why this node cannot be the launcher."""
     account, folder = _account(plan.user), _folder(plan.token)
+    try:
+        _start(plan, account, folder, lease)
+    except OSError as error:
+        with _as(account):
+            shutil.rmtree(folder, ignore_errors=True)
+        return f"The job account cannot work there: {error}"
+    return ""
+
+
+def _start(plan: Plan, account: pwd.struct_passwd, folder: Path, lease: float) -> None:
     app = bundle.build(f"_validate.worker:{worker.main.__name__}")
     with contextlib.ExitStack() as files:
         with _as(account):
@@ -141,7 +152,4 @@ def _spawn(argv: list[str], account: pwd.struct_passwd, **streams: Any) -> None:
     environment = {"PATH": _PATH, "HOME": account.pw_dir, "USER": name, "LOGNAME": name, "LC_ALL": "C.UTF-8"}
     identity = {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": os.getgrouplist(name, account.pw_gid)}
     options: dict[str, Any] = {**streams, **({} if os.geteuid() else identity)}
-    try:
-        subprocess.Popen(argv, env=environment, cwd="/", stdin=subprocess.DEVNULL, start_new_session=True, **options)
-    except OSError as error:
-        raise Refusal(f"{name} cannot run {argv[0]}: {error.strerror}.") from error
+    subprocess.Popen(argv, env=environment, cwd="/", stdin=subprocess.DEVNULL, start_new_session=True, **options)

@@ -29,6 +29,8 @@ class Swept:
 def run_sweep(folder: Path) -> int:
     """Each pair is reported as it goes and no round waits for another, so one stuck pair hides nothing."""
     schedule = json.loads((folder / SCHEDULE_FILE).read_text())
+    # Were the next one not to arrive, this one would pair the wrong ranks.
+    (folder / SCHEDULE_FILE).unlink()
     sys.path.insert(0, str(folder))
     os.environ.update(MPI4PY_RC_THREADS="0", MPI4PY_MPIABI=schedule["abi"])
     try:
@@ -51,7 +53,7 @@ def run_sweep(folder: Path) -> int:
 
 
 def read_sweep(output: str) -> Swept:
-    usec = {(int(low), int(high)): float(time) for low, high, time in _TIMED.findall(output)}
+    usec = {(int(low), int(high)): float(time) for low, high, time in _TIMED.findall(output) if float(time)}
     begun = Counter((int(low), int(high)) for low, high in _BEGUN.findall(output))
     return Swept(usec, [pair for pair, ends in begun.items() if ends > 1 and pair not in usec])
 

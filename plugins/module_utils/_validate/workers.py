@@ -20,7 +20,7 @@ from .._launch.ssh import Reply, Ssh, on_each, reply_to, wait_for_hosts
 from .._names import natural_sorted
 from .._plain import to_plain
 from .._run.extra import is_public
-from .errands import PYTHON_LINK
+from .errands import PYTHON_LINK, read_answer
 from .evidence import REPORTING
 from .plan import Node, Plan
 from .progress import Progress
@@ -33,6 +33,9 @@ _ARRIVE = (
     'umask 077; [ -O "$1" ] && [ ! -L "$1" ] || mkdir "$1" || exit; IFS= read -r line; '
     f'printf %s "$line" >"$1/{NODE_FILE}" && cat >"$1/{APP}" && exec "$2" -IS "$1/{APP}" arrive'
 )
+# The launcher holds several files open for each host, and the usual soft limit is 1,024.
+_MANY_FILES = ("sh", "-c", 'ulimit -n "$(ulimit -Hn)" 2>/dev/null; exec env "$@"', "sh")
+_RUNS_NOTHING = Fault("probe-failed", "A login of the job account ends without running the command that it is given.")
 _NO_TRUST = ("ssh-denied", "host-key-unverified")
 _SHORT_SECONDS = 20
 _NAMES_SHOWN = 5
@@ -78,9 +81,9 @@ class Workers:
                 node = self.nodes[host]
                 own = {"machine": (node.hostname, node.boot_id), "extra": node.extra}
                 settings = json.dumps({**common, **own}).encode()
-                return self._enter(
-                    node, ["sh", "-c", _ARRIVE, "sh", str(self.folder), node.python], settings + b"\n" + app
-                )
+                argv = ["sh", "-c", _ARRIVE, "sh", str(self.folder), node.python]
+                reply = self._enter(node, argv, settings + b"\n" + app)
+                return reply if reply.fault or read_answer(reply.stdout) else Reply(fault=_RUNS_NOTHING)
 
             return wait_for_hosts(self.nodes, enter, plan.ready_seconds, self._waiting)
 
@@ -103,7 +106,7 @@ class Workers:
         return run_with_deadline(argv, environment, seconds, give_up=lambda text: give_up(text) or self.stopped(text))
 
     def end(self, hosts: Iterable[str], token: str) -> None:
-        """Kill what is left of a launch. The launcher goes last: while it lives, proxies leave nothing orphaned."""
+        """Kill what is left of a launch."""
         argv = [*self.app, "end", token]
         replies = on_each(set(hosts) - self.lost, lambda host: self._ask(self._names[host], argv, b"", _SHORT_SECONDS))
         self.lost.update(host for host, reply in replies.items() if reply.fault)
@@ -168,7 +171,7 @@ class Workers:
         if self._direct or self.plan.launcher not in hosts:
             return command.argv, {**os.environ, **variables}
         # The launcher forks its own node's rank, which must have a login's limits and not those of sudo.
-        argv = ["env", *(f"{name}={text}" for name, text in variables.items()), *command.argv]
+        argv = [*_MANY_FILES, *(f"{name}={text}" for name, text in variables.items()), *command.argv]
         return self._ssh.command(self._names[self.plan.launcher], argv), dict(os.environ)
 
     def _close(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,8 @@ from .._members import Member
 from .._reports.report import Report
 from .._reports.validation import Setup, validation_report
 from .scope import Scope, too_few
+
+_LONG_LINE = re.compile(r"^(.{600}).+", re.MULTILINE)
 
 
 def conclude(setup: Setup, scope: Scope, surveys: Sequence[Survey], result: Result | None) -> Report:
@@ -56,7 +59,8 @@ def masked(report: Report, mask: Callable[[str], str]) -> Report:
     """Only these parts quote what programs on the nodes printed."""
 
     def quoting(entries: Sequence[dict[str, Any]], key: str) -> list[dict[str, Any]]:
-        return [{**entry, key: mask(entry[key])} for entry in entries]
+        # Shortened only now, since the half of a secret would not be recognised.
+        return [{**entry, key: _LONG_LINE.sub(r"\1 [...]", mask(entry[key]))} for entry in entries]
 
     return {
         **report,

@@ -35,6 +35,11 @@ def test_a_nodes_own_fault_is_read_past_what_login_files_print():
     assert fault_in(0, "Welcome!", "warning") is None
 
 
+@pytest.mark.parametrize("damaged", ["{", '{"code": 1}', '{"code": [], "cause": 1, "passing": 1, "logged_in": 1}'])
+def test_a_damaged_fault_line_is_passed_over(damaged):
+    assert fault_in(1, f"@azure-rdma-fault {damaged}", "").code == "probe-failed"
+
+
 def test_only_faults_that_may_pass_are_waited_for():
     asked = []
 

@@ -4,6 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from plugins.module_utils._launch.faults import Fault
 from plugins.module_utils._launch.processes import Outcome
@@ -123,3 +125,13 @@ def test_a_stuck_sweep_gives_what_it_measured_and_the_pair_that_both_ends_began(
     a, b, c, d = ENDS
     outcome = MpiFabric(Runner(workers)).sweep([[(a, b), (c, d)], [(c, a), (b, d)]])
     assert (list(outcome.curves), outcome.stuck, workers.ended) == ([(a, b)], ((c, d),), ["t.1."])
+
+
+PIECES = [*TABLE.splitlines(keepends=True), PROVIDER, "@sweep timed ", "@sweep begun ", "0 1", " 0.000;", " 9 9;", "\n"]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=8), max_size=30).map("".join), st.booleans())
+def test_no_output_crashes_a_launch_or_gives_a_curve_without_every_size(stdout, ring):
+    assert all(len(curve) == 2 for curve in launched(stdout, ring=ring).curves.values())
+    swept = MpiFabric(Runner(StandIn(stdout, 0, {}, ()))).sweep([[ENDS[:2], ENDS[2:]]])
+    assert all(curve[0].gbps > 0 for curve in swept.curves.values())
