@@ -1,4 +1,4 @@
-"""rdma-run over real verbs, on two guests that differ in CPU model and in the adapter's name."""
+"""rdma-run over real verbs, on guests of two CPU models, one of which has another name for its adapter."""
 
 import re
 from contextlib import contextmanager
@@ -14,18 +14,19 @@ PACKAGES = ("crun", "podman", "slirp4netns", "uidmap")
 RENAMED = "mlx5_ib7"
 # PingPong sends each of its 20 messages of 64 KiB in both directions.
 PAYLOAD = 20 * 65536
-ALLREDUCE = ("IMB-MPI1", "Allreduce", "-msglog", "2:18", "-iter", "2")
+ALLREDUCE = ("IMB-MPI1", "Allreduce", "-msglog", "2:20", "-iter", "4", "-npmin", "4")
+ORDERS = ("n01,n03,n02,n04", "n02,n04,n01,n03")
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
 
 @pytest.fixture(scope="module")
 def lab():
-    with rdma_guests(2, mpi=True, packages=PACKAGES, cpus=["max", "Haswell-v4"]) as lab:
+    with rdma_guests(4, mpi=True, packages=PACKAGES, cpus=["max", "Haswell-v4"] * 2) as lab:
         deploy(lab, "drivers")
         deploy(lab)
         # After the deployment, so that no stored name can be right.
         lab.sh("n02", f"rdma dev set $(ls /sys/class/infiniband) name {RENAMED}")
-        for host in lab.hosts:
+        for host in lab.hosts[:2]:
             import_image(lab, host, "verbs", verbs=True)
         yield lab
 
@@ -48,7 +49,7 @@ def refusal(lab, options, **where):
 
 @pytest.mark.parametrize("options", ["", "--image verbs"], ids=["hosts", "podman"])
 def test_the_benchmark_runs_over_rdma_with_counters_as_proof(lab, options):
-    done = rdma_run(lab, f"--prove --env I_MPI_DEBUG=1 {options}", PINGPONG, timeout=240)
+    done = rdma_run(lab, f"--nodes 2 --prove --env I_MPI_DEBUG=1 {options}", PINGPONG, timeout=240)
     print(done.stderr)
     assert done.returncode == 0, done.stdout
     assert "libfabric provider: verbs;ofi_rxm" in done.stdout
@@ -58,20 +59,24 @@ def test_the_benchmark_runs_over_rdma_with_counters_as_proof(lab, options):
     assert min(sent.values()) >= PAYLOAD
 
 
-@pytest.mark.parametrize("hosts", ["n01,n02", "n02,n01"])
+@pytest.mark.parametrize("hosts", ORDERS)
 def test_allreduce_finishes_on_mixed_cpus(lab, hosts):
-    done = rdma_run(lab, f"--hosts {hosts} --timeout 100", ALLREDUCE, timeout=150)
+    done = rdma_run(lab, f"--hosts {hosts} --timeout 120", ALLREDUCE, timeout=180)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert re.search(r"^ +262144 ", done.stdout, re.MULTILINE)
+    assert re.search(r"^ +1048576 ", done.stdout, re.MULTILINE)
 
 
 def test_without_one_tuning_file_the_same_allreduce_hangs(lab):
-    """Shows that these two guests do provoke the fault."""
-    without = ("env", "-u", "I_MPI_TUNING_BIN", "I_MPI_DEBUG=1", *ALLREDUCE)
-    runs = (rdma_run(lab, f"--hosts {hosts} --timeout 30", without) for hosts in ("n01,n02", "n02,n01"))
-    assert any(
-        print(done.stdout) or ("# Benchmarking Allreduce" in done.stdout and done.returncode == 124) for done in runs
-    )
+    """Shows that these guests do provoke the fault. Two ranks do not."""
+
+    def hangs(hosts):
+        done = rdma_run(
+            lab, f"--hosts {hosts} --timeout 60", ("env", "-u", "I_MPI_TUNING_BIN", *ALLREDUCE), timeout=120
+        )
+        print(hosts, done.returncode, done.stdout[-1500:], done.stderr)
+        return "# Benchmarking Allreduce" in done.stdout and done.returncode == 124
+
+    assert any(map(hangs, ORDERS))
 
 
 def test_each_node_names_its_own_adapter_whatever_the_launcher_has(lab):
@@ -80,7 +85,7 @@ def test_each_node_names_its_own_adapter_whatever_the_launcher_has(lab):
 
 
 def test_a_job_that_sends_nothing_by_rdma_is_not_proven(lab):
-    done = rdma_run(lab, "--prove", ["true"])
+    done = rdma_run(lab, "--nodes 2 --prove", ["true"])
     assert done.returncode == 125
     assert "transport-fallback on n01, n02" in done.stderr
 
@@ -98,11 +103,13 @@ def test_without_the_device_it_refuses(lab):
 
 def test_without_the_verbs_library_it_refuses(lab):
     with moved_away(lab, f"{LIBRARIES}/libibverbs.so*"):
-        assert re.search("library-missing on n02: .*libibverbs.so.1", refusal(lab, ""))
+        assert re.search("library-missing on n02: .*libibverbs.so.1", refusal(lab, "--nodes 2"))
 
 
 def test_without_enough_memlock_it_refuses(lab):
-    assert "memlock-limited on n01: Locked memory is limited to 64 KiB" in refusal(lab, "", before="ulimit -l 64;")
+    assert "memlock-limited on n01: Locked memory is limited to 64 KiB" in refusal(
+        lab, "--nodes 2", before="ulimit -l 64;"
+    )
 
 
 def test_an_image_without_verbs_libraries_is_refused_unless_the_job_needs_none(lab):
@@ -126,4 +133,4 @@ def test_a_running_slurmd_gets_unlimited_memlock_without_a_restart(lab):
 
 def test_a_link_that_is_down_is_refused(lab):
     lab.sh("n02", "ip link set eth1 down")
-    assert f"port-down on n02: Port {RENAMED}:1 is DOWN" in refusal(lab, "")
+    assert f"port-down on n02: Port {RENAMED}:1 is DOWN" in refusal(lab, "--nodes 2")

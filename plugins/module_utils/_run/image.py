@@ -39,7 +39,9 @@ for file in $files; do [ -c "$file" ] && (: <>"$file") 2>/dev/null && echo "open
 trace "$libraries" | while read -r name _ path _; do
     echo "library $name $path"
     [ "$name" = "${libraries%% *}" ] || continue
-    for file in "${path%/*}"/libibverbs/*-rdmav*.so "${path%/*}"/*-rdmav*.so; do echo "provider ${file##*/}"; done
+    for folder in "${path%/*}" "${path%/*}/libibverbs" "/usr${path%/*}/libibverbs"; do
+        for file in "$folder"/*-rdmav*.so; do echo "provider ${file##*/}"; done
+    done
 done
 for file in "${FI_PROVIDER_PATH%%:*}"/$plugin; do [ -f "$file" ] && trace "$file" | label plugin; done
 if command -v ibv_devinfo >/dev/null; then
