@@ -2,6 +2,8 @@
 # The lab makes the hosts and sets ANSIBLE_INVENTORY; see the Makefile.
 prerun: false
 ansible:
+  env:
+    ANSIBLE_CALLBACK_RESULT_FORMAT: yaml
   executor:
     backend: ansible-playbook
     args:
@@ -12,6 +14,3 @@ ansible:
   playbooks:
     converge: ../shared/converge.yml
     side_effect: ../shared/snapshot.yml
-verifier:
-  name: testinfra
-  directory: ../shared

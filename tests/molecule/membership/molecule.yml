@@ -2,4 +2,4 @@
 # Each step needs another inventory or --limit, so the test runs the playbooks itself.
 scenario:
   test_sequence:
-    - verify test_membership.py
+    - verify verify.yml

@@ -3,8 +3,9 @@ scenario:
   test_sequence:
     - side_effect
     - check
-    - verify ../shared/test_untouched.py
+    - verify ../shared/untouched.yml
     - converge
     - side_effect
     - idempotence
-    - verify ../shared/test_untouched.py ../shared/test_cluster.py
+    - verify ../shared/untouched.yml
+    - verify ../shared/cluster.yml
