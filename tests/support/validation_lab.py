@@ -19,7 +19,10 @@ def variables(**given):
 
 def validate(lab, *arguments, inventory=None, timeout=120, env=None, **given):
     extra = variables(**given)
-    return lab.playbook("validate", *arguments, extra_vars=extra, inventory=inventory, timeout=timeout, env=env)
+    result = lab.playbook("validate", *arguments, extra_vars=extra, inventory=inventory, timeout=timeout, env=env)
+    # pytest shows this if the test fails, and the lab is gone by then.
+    print(result.output, *(log.read_text()[-2500:] for log in sorted(lab.output_dir.glob("logs/*"))[:2]), sep="\n")
+    return result
 
 
 def passed(result):
