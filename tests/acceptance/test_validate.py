@@ -19,18 +19,18 @@ def lab():
 
 
 def test_a_healthy_cluster_passes_and_a_second_run_changes_nothing(lab):
-    extra = {"I_MPI_WAIT_MODE": 1, "I_MPI_DEBUG": 5, "I_MPI_LICENSE_KEY": SECRET}
+    extra = {"I_MPI_WAIT_MODE": 1, "I_MPI_DEBUG": 5, "I_MPI_THREAD_ID_KEY": SECRET}
     inventory = lab.write_inventory(variables={"azure_rdma_mpi_env": extra})
     first = validate(lab, "-vvv", inventory=inventory, benchmarks=["Alltoall", "IMB-RMA:Unidir_put"], ranks_per_node=2)
     report = passed(first)
     assert report["provider"].startswith("tcp")
     alltoall, put = report["extra_benchmarks"]
-    assert (alltoall["tables"][0]["processes"], put["tables"][0]["benchmark"]) == (8, "Unidir_put")
+    assert (alltoall["tables"][0]["processes"], put["tables"][0]["benchmark"]) == (2 * len(lab.hosts), "Unidir_put")
     written = [path.read_text() for path in lab.output_dir.glob("[rjl]*") if path.is_file()]
     written += [path.read_text() for path in lab.output_dir.glob("logs/*")]
-    assert any("I_MPI_LICENSE_KEY=********" in text for text in written)
+    assert any("I_MPI_THREAD_ID_KEY=********" in text for text in written)
     assert not any("s3cret" in text for text in (first.output, *written))
-    assert lab.sh("n04", "grep -c healthy /var/lib/azure-rdma/status.json").stdout == "4\n"
+    assert int(lab.sh("n03", "grep -c healthy /var/lib/azure-rdma/status.json").stdout) == len(lab.hosts)
 
     second = validate(lab, validate_depth="all_pairs", message_sizes=[8, 5_000_000], iterations=3, launch_timeout=30)
     assert "sweep" in [launch["purpose"] for launch in passed(second)["launches"]]

@@ -37,8 +37,11 @@ def launcher_command(
     ssh: Sequence[str],
     forward: Sequence[str] = (),
     options: Sequence[str] = (),
+    here: str = "",
 ) -> Command:
     """Ranks fill `hosts` in order and get no variable of the launcher's but those in `forward`.
+
+    `here` is this node's name among `hosts`, if it is one of them.
 
     Every process on every node carries `token`. The launcher itself logs in to each host with `ssh`, never one
     worker to another: only those logins have been checked, and one bad worker cannot take others with it.
@@ -55,7 +58,9 @@ def launcher_command(
         own = ["-bootstrap", "ssh", "-bootstrap-exec", agent, "-f", hostfile, "-ppn", str(ranks_per_node)]
         own += ["-genvlist", ",".join(names)]
     else:
-        files = {hostfile: "".join(f"{host}\n" * ranks_per_node for host in hosts)}
+        # Its mapper knows the launcher's own node by no other name than the one that the node calls itself.
+        known = [os.uname().nodename if host == here else host for host in hosts]
+        files = {hostfile: "".join(f"{host}\n" * ranks_per_node for host in known)}
         environment |= _open_mpi_settings(ssh, mark)
         # Any other mapping gives the launcher's own node the first ranks.
         own = ["--hostfile", hostfile, "--map-by", "seq"]

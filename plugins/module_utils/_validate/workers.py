@@ -163,6 +163,7 @@ class Workers:
             folder=folder,
             token=token,
             ssh=self._ssh.argv,
+            here=self._names[self.plan.launcher],
             # The rank wrapper moves each rank next to its port.
             options=("--bind-to", "none") if self.plan.mpi.kind == "openmpi" else (),
         )

@@ -1,3 +1,4 @@
+import os
 import subprocess
 
 from plugins.module_utils._launch.command import launcher_command
@@ -18,7 +19,7 @@ def test_hydras_agent_marks_the_proxy_and_keeps_sshs_messages(tmp_path):
 
 def test_open_mpi_is_given_the_hosts_rank_by_rank(tmp_path):
     command = launcher_command(
-        OPEN_MPI, ["n2", "n1"], ["app"], ranks_per_node=2, folder=tmp_path, token="t", ssh=["ssh"]
+        OPEN_MPI, ["n2", "n1"], ["app"], ranks_per_node=2, folder=tmp_path, token="t", ssh=["ssh"], here="n1"
     )
-    assert list(command.files.values()) == ["n2\nn2\nn1\nn1\n"]
+    assert list(command.files.values()) == ["n2\n" * 2 + f"{os.uname().nodename}\n" * 2]
     assert "--map-by seq --prefix /opt/hpcx/ompi -x AZURE_RDMA_TOKEN" in " ".join(command.argv)
