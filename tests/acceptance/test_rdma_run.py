@@ -15,7 +15,7 @@ TORCHRUN = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "LOCAL_RANK", "GROUP_RAN
 CONTAINER_SET_UP = r"""
 printf '[storage]\ndriver = "vfs"\n' >/etc/containers/storage.conf
 printf '[containers]\ncgroups = "disabled"\n[engine]\nevents_logger = "file"\n' >/etc/containers/containers.conf
-printf '#!/bin/bash\nexec podman "${@/#--user=*/--user=0:0}"\n' >/usr/local/bin/docker
+printf '#!/bin/bash\nset -- "${@/#--pid=host/--rm}"\nexec podman "${@/#--user=*/--user=0:0}"\n' >/usr/local/bin/docker
 chmod +x /usr/local/bin/docker
 mkdir /dev/mqueue && mount -t mqueue mqueue /dev/mqueue
 """

@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 import resource
 import shlex
 import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from .._environment import SEARCH_PATHS, mpi_variables
 from .._launch.processes import TOKEN_VARIABLE
 from .._mpi import Mpi
 from .._node.ports import Port
+from .._node.sysfs import value
 from . import pmi_relay
 
 ENGINES = ("podman", "docker")
@@ -115,7 +117,8 @@ def shell_command(
         "--log-driver=none",
         f"--label={_LABEL}={variables.get(TOKEN_VARIABLE, '')}",
         # Ranks of a node share memory and read each other's, and the launcher knows them by the node's name.
-        *(f"--{namespace}=host" for namespace in ("network", "uts", "ipc", "pid")),
+        *(f"--{namespace}=host" for namespace in ("network", "uts", "ipc")),
+        *_process_options(container.engine),
         _identity(container.engine, mpi),
         *_rdma_options(container.engine, ports),
         *_GPU_OPTIONS.get((container.engine, container.gpu), ()),
@@ -176,6 +179,25 @@ def _identity(engine: str, mpi: Mpi) -> str:
         return f"--user={os.getuid()}:{os.getgid()}"
     # In rootless podman that is user 0. PMIx, though, admits only a rank that shows the launcher's own number.
     return "--userns=keep-id" if mpi.kind == "openmpi" and os.getuid() else "--user=0:0"
+
+
+def _process_options(engine: str) -> list[str]:
+    """Sites turn podman's cgroups off to keep containers in Slurm's. It then refuses to share process ids."""
+    if engine != "podman" or _podman_cgroups() != "disabled":
+        return ["--pid=host"]
+    # Process 1 ignores the signals that it has no handler for.
+    return ["--init"] if shutil.which("catatonit") or os.path.exists("/usr/libexec/podman/catatonit") else []
+
+
+def _podman_cgroups() -> str:
+    """The setting in containers.conf. Podman has no command that shows it."""
+    own = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+    folders = [parent / "containers" for parent in (Path("/usr/share"), Path("/etc"), own)]
+    files = [file for at in folders for file in (at / "containers.conf", *sorted(at.glob("containers.conf.d/*.conf")))]
+    if named := os.environ.get("CONTAINERS_CONF"):
+        files = [Path(named)]
+    settings = re.findall(r"""^[ \t]*cgroups[ \t]*=[ \t]*["'](\w+)""", "\n".join(map(value, files)), re.MULTILINE)
+    return str(settings[-1]) if settings else ""
 
 
 def _rdma_options(engine: str, ports: Sequence[Port]) -> list[str]:

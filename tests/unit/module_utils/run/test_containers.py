@@ -51,6 +51,13 @@ def test_only_a_job_with_ports_gets_their_devices_and_memlock(monkeypatch, engin
     assert not any(word in " ".join(without) for word in ("infiniband", "memlock", "privileged", "cap-add"))
 
 
+@pytest.mark.parametrize(("setting", "shared"), [('cgroups = "disabled"', False), ('# cgroups = "disabled"', True)])
+def test_process_ids_are_shared_where_podman_allows_it(tmp_path, monkeypatch, setting, shared):
+    (tmp_path / "containers.conf").write_text(f"[containers]\n{setting}\n")
+    monkeypatch.setenv("CONTAINERS_CONF", str(tmp_path / "containers.conf"))
+    assert ("--pid=host" in options(Container("i"))) == shared
+
+
 def test_host_names_and_the_topology_file_are_mounted(tmp_path):
     (topology := tmp_path / "topo.xml").touch()
     container = Container("i", mounts=(Mount("/a,b", "/c"),), workdir="/home/u")
