@@ -27,7 +27,7 @@ class ActionModule(Action):
         try:
             return self._verify(args["login"], after_boot=True)
         except AnsibleConnectionFailure as error:
-            raise Refusal(f"The node went away twice while it was verified: {error.message}") from error
+            raise Refusal(f"The verification was cut off twice: {error.message}") from error
 
     def _verify(self, login: bool, *, after_boot: bool) -> Mapping[str, Any]:
         limit = {"login_memlock": self._login_memlock()} if login and "ssh" in self._connection.transport else {}

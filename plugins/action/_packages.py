@@ -29,6 +29,9 @@ class ActionModule(Action):
         try:
             return {"changed": install(self._builtin, system.family, names, may_remove=args["may_remove"]), **shown}
         except Refusal as refusal:
+            if args.get("optional"):
+                self._display.warning(f"{self.variables['inventory_hostname']}: {refusal}")
+                return {}
             return {"failed": True, "msg": str(refusal), "names": names}
 
     def _builtin(self, name: str, options: dict[str, Any]) -> Mapping[str, Any]:

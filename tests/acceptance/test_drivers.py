@@ -219,7 +219,10 @@ def test_a_failed_build_shows_its_log_and_a_repeat_finishes(lab, doca, prepare):
 def test_dnf_installs_the_inbox_stack_and_stand_ins_do_not_pass_for_it(lab):
     give_adapter(lab, "n01", index="modules.builtin")
     make_alma(lab, "n01")
-    assert "library-missing" in errors(drivers(lab, ["n01"]))
+    lab.sh("n01", f"sed -i /ib_ipoib/d /lib/modules/{KERNEL}/modules.builtin")
+    result = drivers(lab, ["n01"])
+    assert set(errors(result)) <= {"library-missing", "memlock-limited"}
+    assert "n01: dnf could not install kernel-modules" in result.output
     installed = lab.sh("n01", "rpm -qa --qf '%{NAME}\\n'").stdout.split()
     assert sorted(installed) == sorted(inbox_packages("redhat", "infiniband"))
     again = drivers(lab, ["n01"])

@@ -65,11 +65,15 @@ class Change:
     doca: DocaInstall | None = None
     packages: tuple[str, ...] = ()
     config: Config | None = None
+    # Verbs work without these, and a distribution need not have them.
+    optional_packages: tuple[str, ...] = ()
 
 
 def plan(node: Node) -> Change:
     install, packages, config = _doca_install(node), _packages(node), wanted_config(node)
-    return Change(install, packages, config if install or packages or _is_due(config, node.facts) else None)
+    optional = tuple(name for name in _optional_packages(node, config) if name not in packages)
+    due = install or packages or optional or _is_due(config, node.facts)
+    return Change(install, packages, config if due else None, optional)
 
 
 def wants_doca(node: Node) -> bool:
@@ -169,12 +173,27 @@ def unloaded_modules(modules: tuple[str, ...], facts: NodeFacts) -> list[str]:
     return [name for name in loadable if name not in facts.modules]
 
 
+def _installs_inbox(node: Node) -> bool:
+    vendor = node.facts.stack.vendor or wants_doca(node)
+    return bool(node.owns_stack and catalog.known_system(node.facts.os) and not vendor)
+
+
+def _optional_packages(node: Node, config: Config) -> list[str]:
+    """A kernel package may hold the adapter's driver and leave out IPoIB."""
+    stack = node.facts.stack
+    if not _installs_inbox(node) or stack.running.modules is None or not stack.running.lacks(config.modules):
+        return []
+    return [
+        name for name in catalog.module_packages(node.facts.os, stack.running.release) if name not in stack.packages
+    ]
+
+
 def _packages(node: Node) -> tuple[str, ...]:
     facts, stack = node.facts, node.facts.stack
     system = catalog.known_system(facts.os)
     if not (system and node.owns_stack):
         return ()
-    inbox = not (stack.vendor or wants_doca(node))
+    inbox = _installs_inbox(node)
     names = list(catalog.inbox_packages(facts.os.family, node.fabric) if inbox else ())
     if system.kvp_daemon and stack.agent_rdma is not None and _wants_ipoib(node):
         names.append(system.kvp_daemon)

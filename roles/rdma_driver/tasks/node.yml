@@ -15,6 +15,13 @@
       vars:
         _rdma_driver_packages: "{{ _rdma_driver_change.packages }}"
 
+    - name: Install modules that verbs can do without
+      ansible.builtin.import_tasks: packages.yml
+      vars:
+        _rdma_driver_packages: "{{ _rdma_driver_change.optional_packages }}"
+        _rdma_driver_optional: true
+      when: _rdma_driver_change.optional_packages | length > 0
+
     - name: Configure RDMA
       hpcops.azure_rdma.rdma_config:
         memlock: "{{ _rdma_driver_change.config.memlock }}"

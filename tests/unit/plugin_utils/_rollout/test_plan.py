@@ -122,6 +122,13 @@ def test_soft_roce_defaults_to_the_cluster_addresss_interface(machine):
     assert codes(refused(machine.node(fabric="soft_roce", soft_roce_netdevs=["eth7"]))) == ["netdev-missing"]
 
 
+def test_extra_modules_that_only_ipoib_needs_are_optional(machine):
+    machine.inbox().kernel(RUNNING, MODULES[:-1]).unload("ib_ipoib")
+    change = plan(machine.node())
+    assert (change.packages, change.optional_packages) == ((), (f"linux-modules-extra-{RUNNING}",))
+    assert plan(machine.node(ipoib=False)).optional_packages == ()
+
+
 def test_ubuntu_gets_its_extra_modules_and_debian_is_told(machine):
     machine.kernel(RUNNING, ("ib_core",)).kernel(NEWER, ("ib_core",)).unload("mlx5_ib")
     node = machine.node(facts={"ports": ()})
