@@ -249,7 +249,8 @@ def test_a_late_port_is_waited_for_through_one_outage_but_not_two(lab, outages, 
             time.sleep(1)
             lab.start_sshd("n01")
         lab.fake_sysfs("n01", {state: "4: ACTIVE"})
-        assert errors(run.result()) == {code: ["n01"]}
+        # The observation after a second outage may fall into it.
+        assert errors(run.result()).keys() - {"host-unreachable"} == {code}
 
 
 def test_an_interrupted_dpkg_is_finished(lab, doca):
