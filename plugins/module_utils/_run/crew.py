@@ -100,8 +100,8 @@ class Crew:
         self._first_ranks = {node.name: index * plan.job.ranks_per_node for index, node in enumerate(plan.nodes)}
         self._nodes = {node.name: to_plain(node) for node in plan.nodes}
         # Launchers start this node's ranks without ssh, so with the caller's limits. Its keeper must see those.
-        self._here = None if plan.job.slurm else this_machine(plan.machines)
-        self._local = None if self._here else Line(self._keeper, (), {}, environment)
+        self.here = None if plan.job.slurm else this_machine(plan.machines)
+        self._local = None if self.here else Line(self._keeper, (), {}, environment)
 
     def gather(self, launcher_environment: Mapping[str, str], seconds: float) -> list[Finding]:
         """Start a keeper on every node and hear what it found."""
@@ -131,7 +131,7 @@ class Crew:
         return messages + _dismissed([self._local] if self._local else [], time.monotonic() + _CLEAN_UP_SECONDS)
 
     def _call_node(self, host: str, asked: Mapping[str, Any]) -> Reply:
-        argv = self._keeper if host == self._here else self.ssh.command(host, self._keeper)
+        argv = self._keeper if host == self.here else self.ssh.command(host, self._keeper)
         return self._call(argv, {"": self._nodes[host]}, asked)
 
     def _call(self, argv: Sequence[str], nodes: Mapping[str, Any], asked: Mapping[str, Any] | None) -> Reply:
@@ -145,7 +145,7 @@ class Crew:
         if len(messages) < len(hosts):
             return Reply(fault=line.end() or Fault("probe-failed", "Its check ended without an answer."))
         self.lines.append(line)
-        if hosts == [self._here]:
+        if hosts == [self.here]:
             self._local = line
         return Reply()
 

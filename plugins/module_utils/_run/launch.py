@@ -134,6 +134,7 @@ def _command(placed: Plan, crew: Crew, folder: Path, environment: Mapping[str, s
         folder=folder,
         token=job.token,
         ssh=crew.ssh.argv,
+        here=crew.here or "",
         # Hydra's proxies pin the ranks.
         forward=[name for name in environment if name.startswith("I_MPI_PIN")],
         options=["--bind-to", "none"] if unbound else [],
