@@ -35,7 +35,7 @@ unit: setup-tools
 	$(RUN) pytest -q
 
 molecule: setup-rdma setup-tools
-	$(IN_LAB) light --login admin -- molecule test -s light
+	$(IN_LAB) light --login admin -- molecule test
 	$(IN_LAB) light --mpi -- molecule test -s membership
 	$(IN_LAB) rdma -- molecule test -s rdma
 
