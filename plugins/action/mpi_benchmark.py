@@ -43,7 +43,6 @@ class ActionModule(Action):
 
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         if self._task.check_mode:
-            workload_for(self.members[0].settings)
             return {"msg": "Check mode launches nothing, so there is no verdict.", "no_verdict": True}
         retire(self.output_dir, VALIDATION_RESULTS)
         earlier = args.get("earlier") or {}
