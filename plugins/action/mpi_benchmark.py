@@ -19,6 +19,7 @@ from ..module_utils._plain import from_plain
 from ..module_utils._validate.launchers import next_launcher
 from ..module_utils._validate.limits import limits_for
 from ..module_utils._validate.plan import Plan, Result, Survey, packed, unpacked
+from ..module_utils._validate.progress import LEASE_FACTOR
 from ..module_utils._validate.workload import workload_for
 from ..plugin_utils._action import Action
 from ..plugin_utils._output import PREVIOUS, VALIDATION_RESULTS, earlier_result, retire
@@ -34,8 +35,8 @@ from ..plugin_utils._validation.imb_source import imb_source
 from ..plugin_utils._validation.planning import extra_of, nodes_of, sweep_wheels
 from ..plugin_utils._validation.scope import Scope, scope_of
 
-_FIRST_LEASE_SECONDS = 45
-_CALL_SECONDS = 90
+_LEASE_SECONDS = 15
+_CALL_SECONDS = 180
 
 
 class ActionModule(Action):
@@ -114,13 +115,14 @@ class ActionModule(Action):
         return plan
 
     def _run(self, plan: Plan) -> Result:
-        options = {"token": plan.token, "user": plan.user, "lease": _FIRST_LEASE_SECONDS}
+        options = {"token": plan.token, "user": plan.user, "lease": _LEASE_SECONDS}
         answer, overhead = self._slice({**options, "plan": packed(plan)})
         if "unfit" in answer:
             return Result(Survey(plan.launcher, {plan.launcher: Fault("probe-failed", answer["unfit"])}, lost=True))
         while "result" not in answer:
             # Short, so that the run ends soon after its controller, yet safely above the gap between two calls.
-            answer, overhead = self._slice({**options, "offset": answer["offset"], "lease": 10 + 6 * overhead})
+            lease = _LEASE_SECONDS + LEASE_FACTOR * overhead
+            answer, overhead = self._slice({**options, "offset": answer["offset"], "lease": lease})
         return unpacked(Result, answer["result"])
 
     def _slice(self, options: Mapping[str, Any]) -> tuple[Mapping[str, Any], float]:

@@ -17,7 +17,7 @@ options:
     type: str
     required: true
   lease:
-    description: For how many seconds after this call the run goes on without another.
+    description: For how many seconds after this call, at least, the run goes on without another.
     type: float
     required: true
   plan:
@@ -29,12 +29,14 @@ options:
     default: 0
 """
 
+import time
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._module import run_module
 from ..module_utils._validate.plan import Plan, unpacked
+from ..module_utils._validate.progress import LEASE_FACTOR
 from ..module_utils._validate.session import follow, start
 
 SPEC = {
@@ -47,10 +49,11 @@ SPEC = {
 
 
 def advance(module: AnsibleModule) -> dict[str, Any]:
-    given = module.params
-    if given["plan"] and (unfit := start(unpacked(Plan, given["plan"]), given["lease"])):
+    given, began = module.params, time.monotonic()
+    if given["plan"] and (unfit := start(unpacked(Plan, given["plan"]))):
         return {"unfit": unfit, "lines": [], "seconds": 0}
-    return follow(given["token"], given["user"], given["offset"], given["lease"])
+    lease = given["lease"] + LEASE_FACTOR * (time.monotonic() - began)
+    return follow(given["token"], given["user"], given["offset"], lease)
 
 
 if __name__ == "__main__":

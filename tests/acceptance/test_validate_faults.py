@@ -104,12 +104,12 @@ def test_the_proxy_killed(lab):
 
 @pytest.mark.parametrize("stop", ["-INT -{}", "-KILL {}"], ids=["ctrl-c", "killed"])
 def test_stopping_the_controller_ends_our_processes_and_no_others(lab, stop):
-    other = "cp /bin/sleep /tmp/IMB-MPI1; AZURE_RDMA_TOKEN=other setsid /tmp/IMB-MPI1 40 >/dev/null 2>&1 & echo $!"
+    other = "cp /bin/sleep /tmp/IMB-MPI1; AZURE_RDMA_TOKEN=other setsid /tmp/IMB-MPI1 90 >/dev/null 2>&1 & echo $!"
     with stalled_run(lab, "n03", launch_timeout=600) as (run, pid):
         bystander = lab.sh("n02", other, user=USER).stdout.strip()
         lab.run(["bash", "-c", f"kill {stop.format(pid)}"], check=True)
         run.communicate(timeout=20)
-        only_bystander = {"n02": f"{bystander} /tmp/IMB-MPI1 40\n"}
-        wait_for(lambda: leftovers(lab) == only_bystander, "the clean-up", 25, interval=0.5)
+        only_bystander = {"n02": f"{bystander} /tmp/IMB-MPI1 90\n"}
+        wait_for(lambda: leftovers(lab) == only_bystander, "the clean-up", 50, interval=0.5)
     lab.sh("n02", f"kill {bystander}")
     assert not (lab.output_dir / "report.json").exists()

@@ -59,12 +59,11 @@ def test_mpi_forced_onto_tcp_fails_while_other_rdma_traffic_flows(lab):
     def packets(host):
         return int(lab.sh(host, "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/sent_pkts").stdout)
 
-    job = "(setsid timeout 200 rping {} -S 60000 & echo $! >/tmp/job) >/dev/null 2>&1; sleep 2"
-    address, end = lab.fabric_address("n02"), "kill $(cat /tmp/job) || true"
-    with (
-        changed(lab, "n02", job.format(f"-s -a {address}"), end),
-        changed(lab, "n01", job.format(f"-c -a {address}"), end),
-    ):
+    job = "(setsid sh -c '{}' & echo $! >/tmp/job) >/dev/null 2>&1; sleep 2"
+    rping, end = f"rping -a {lab.fabric_address('n02')} -S 60000", "kill -KILL -- -$(cat /tmp/job) || true"
+    # In bursts, or the emulated guests would have no time for anything else.
+    bursts = f"{rping} -c & while kill -CONT $!; do sleep 0.3; kill -STOP $!; sleep 2; done"
+    with changed(lab, "n02", job.format(f"{rping} -s"), end), changed(lab, "n01", job.format(bursts), end):
         before = packets("n01")
         forced = {"I_MPI_WAIT_MODE": 1, "FI_PROVIDER": "tcp"}
         two = lab.write_inventory(hosts=["n01", "n02"])

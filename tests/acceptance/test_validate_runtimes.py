@@ -18,6 +18,7 @@ PACKAGES = (*slurm.PACKAGES, "crun", "podman", "uidmap", "g++", "libopenmpi-dev"
 NO_CGROUPS = r"""
 printf '[storage]\ndriver = "vfs"\n' >/etc/containers/storage.conf
 printf '[containers]\ncgroups = "disabled"\n[engine]\nevents_logger = "file"\n' >/etc/containers/containers.conf
+mkdir /dev/mqueue && mount -t mqueue mqueue /dev/mqueue
 """
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 # Holds the moment at which it runs out.
 LEASE_FILE = "lease"
+# A lease lasts this many times what the last call took to get going, since a loaded launcher is slow in every one.
+LEASE_FACTOR = 10
 
 _WATCH_SECONDS = 0.2
 

@@ -26,7 +26,7 @@ _RANK_GRACE_SECONDS = 30
 _LOG_CHARACTERS = 2_000_000
 _LAST_LINES = 12
 _NOISE = re.compile(
-    rf"\s*$|#|\s+[\d.]+\s+[\d.]+\s|.*({MARK}|@sweep |MPI startup\(\)|mca: base: |select: |best priority)"
+    rf"\s*$|#|\s+[\d.]+\s+[\d.]+\s|.*({MARK}|@sweep |MPI startup\(\)|mca: base: |select: |best priority|#repetitions)"
 )
 
 

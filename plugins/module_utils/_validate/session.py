@@ -33,14 +33,15 @@ _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 # A slice ends when there is news, but a short run should need only one.
 _SHORTEST_SLICE_SECONDS = 4
 _LONGEST_SLICE_SECONDS = 10
+_UNTIL_FOLLOWED_SECONDS = 120
 _TICK_MILLISECONDS = 50
 
 
-def start(plan: Plan, lease: float) -> str:
+def start(plan: Plan) -> str:
     """Nothing, or why this node cannot be the launcher."""
     account, folder = _account(plan.user), _folder(plan.token)
     try:
-        _start(plan, account, folder, lease)
+        _start(plan, account, folder)
     except OSError as error:
         with _as(account):
             shutil.rmtree(folder, ignore_errors=True)
@@ -48,14 +49,14 @@ def start(plan: Plan, lease: float) -> str:
     return ""
 
 
-def _start(plan: Plan, account: pwd.struct_passwd, folder: Path, lease: float) -> None:
+def _start(plan: Plan, account: pwd.struct_passwd, folder: Path) -> None:
     app = bundle.build(f"_validate.worker:{worker.main.__name__}")
     with contextlib.ExitStack() as files:
         with _as(account):
             folder.mkdir(0o700)
             (folder / APP).write_bytes(app)
             (folder / PLAN_FILE).write_text(json.dumps(to_plain(plan)))
-            renew_lease(folder, lease)
+            renew_lease(folder, _UNTIL_FOLLOWED_SECONDS)
             out, errors = (files.enter_context(open(folder / name, "ab")) for name in (_PROGRESS_FILE, _ERRORS_FILE))
         _take_login_limit(plan)
         # The engine inherits the lock, so that `follow` sees when it dies.
