@@ -14,3 +14,5 @@ ansible:
   playbooks:
     converge: ../shared/converge.yml
     side_effect: ../shared/snapshot.yml
+    # Without a default, molecule skips every verify step, even one that names its playbook.
+    verify: ../shared/cluster.yml

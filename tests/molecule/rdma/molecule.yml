@@ -8,4 +8,4 @@ scenario:
     - side_effect
     - idempotence
     - verify ../shared/untouched.yml
-    - verify ../shared/cluster.yml
+    - verify
