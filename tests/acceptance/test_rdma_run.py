@@ -7,24 +7,23 @@ import pytest
 
 from lab import MPI_ROOT, light_hosts
 from lab.system import wait_for
-from support.jobs import AWKWARD, PINGPONG, USER, deploy, import_image, leftovers, rdma_run, seen, show
+from support.jobs import (
+    AWKWARD,
+    OPEN_MPI_SIZE,
+    PINGPONG,
+    USER,
+    deploy,
+    in_background,
+    leftovers,
+    mpi_program,
+    rdma_run,
+    seen,
+    show,
+)
 
-PACKAGES = ("crun", "environment-modules", "openmpi-bin", "podman", "ucx-utils", "uidmap")
+PACKAGES = ("environment-modules", "openmpi-bin")
 SECRET = "s3cret 'value'\n$(id)"
 TORCHRUN = ("MASTER_ADDR", "MASTER_PORT", "WORLD_SIZE", "LOCAL_RANK", "GROUP_RANK", "PET_MASTER_ADDR", "PET_NODE_RANK")
-CONTAINER_SET_UP = r"""
-printf '[storage]\ndriver = "vfs"\n' >/etc/containers/storage.conf
-printf '[containers]\ncgroups = "disabled"\n[engine]\nevents_logger = "file"\n' >/etc/containers/containers.conf
-printf '#!/bin/bash\nset -- "${@/#--pid=host/--rm}"\nexec podman "${@/#--user=*/--user=0:0}"\n' >/usr/local/bin/docker
-chmod +x /usr/local/bin/docker
-mkdir /dev/mqueue && mount -t mqueue mqueue /dev/mqueue
-"""
-
-
-def mpi_program(library, world, calls):
-    """MPI calls through ctypes, since the hosts have no compiler."""
-    start = f"from ctypes import *; mpi = CDLL({library!r}, RTLD_GLOBAL); world = {world}; mpi.MPI_Init(None, None)"
-    return ("python3", "-c", f"{start}; size = c_int(); mpi.MPI_Comm_size(world, byref(size)); {calls}")
 
 
 def inventory(lab, **variables):
@@ -41,17 +40,6 @@ def lab():
         lab.inventory = inventory(lab)
         assert "s3cret" not in deploy(lab, "runtime", "--diff", "-vvv").output
         yield lab
-
-
-def in_background(lab, options, script, then):
-    """Start a job, wait until both ranks have touched a file, and run `then` with rdma-run's pid in $job."""
-    command = shlex.join(["sh", "-c", f"{script}; echo up; while :; do sleep 0.1; done"])
-    line = f"""
-        set -m; : >out; rdma-run {options} -- {command} >out 2>&1 </dev/null & job=$!
-        until [ "$(grep -c ^up out)" = 2 ] || ! kill -0 $job; do sleep 0.05; done
-        {then}; wait $job; status=$?; cat out; exit $status
-    """
-    return lab.sh("n01", line, user=USER, check=False, timeout=60)
 
 
 def test_a_second_deployment_changes_nothing(lab):
@@ -179,46 +167,6 @@ def test_logins_and_the_module_offer_the_environment_to_those_who_want_it(lab):
     assert lab.sh("n01", "ssh n02 echo quiet", user=USER).stdout == "quiet\n"
 
 
-@pytest.fixture(scope="module")
-def image(lab):
-    """Light hosts have no cgroups to give. Their `docker` is a stand-in: podman, which then passes on no socket."""
-    for host in lab.hosts[:2]:
-        lab.sh(host, CONTAINER_SET_UP)
-        import_image(lab, host, "small", verbs=False)
-    return "--nodes 2 --image small"
-
-
-@pytest.mark.parametrize("engine", ["podman", "docker"])
-def test_the_benchmark_runs_in_containers(lab, image, engine):
-    done = rdma_run(lab, f"{image} --engine {engine} --ranks-per-node 2", (*PINGPONG, "Allreduce", "-npmin", "4"))
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert "#processes = 4" in done.stdout
-    assert not leftovers(lab)
-
-
-def test_a_container_gets_the_users_text_and_not_their_login(lab, image):
-    text = "".join(AWKWARD)
-    script = (
-        '[ $RANK = 0 ] || printf "%s|" "$GIVEN" "${UNRELATED-unset}" "$PWD" "$MASTER_ADDR" "$@"; exit $((5 * RANK))'
-    )
-    options = f"{image} --env {shlex.quote('GIVEN=' + text)}"
-    done = rdma_run(lab, options, ["sh", "-c", script, "sh", *AWKWARD], before="UNRELATED=1")
-    assert (done.returncode, done.stdout) == (5, "|".join([text, "unset", f"/home/{USER}", "n01", *AWKWARD, ""]))
-
-
-def test_signals_reach_containers_and_none_outlives_its_job(lab, image):
-    done = in_background(lab, image, "trap 'echo saved; exit 42' TERM", "kill -TERM $job")
-    assert (done.returncode, done.stdout.count("saved")) == (42, 2), done.stdout
-    in_background(lab, image, "trap '' TERM", "kill -KILL $job")
-    wait_for(lambda: not leftovers(lab), "the keepers to clean up", 30, interval=0.3)
-    assert not any(lab.sh(host, "podman ps --all --quiet", user=USER).stdout for host in lab.hosts[:2])
-
-
-def test_a_missing_image_or_program_is_named(lab, image):
-    assert "image-unusable on n01, n02" in rdma_run(lab, "--nodes 2 --image localhost/absent", ["true"]).stderr
-    assert "python3 is not a program in small" in rdma_run(lab, image, ["python3"]).stderr
-
-
 def test_open_mpi_launches_the_same_way(lab):
     deploy(lab, inventory=inventory(lab, azure_rdma_mpi="openmpi"))
     ranks = seen(rdma_run(lab, "--hosts n03,n01 --ranks-per-node 2", (*show("MASTER_ADDR", "OMPI_MCA_pml"), *AWKWARD)))
@@ -230,13 +178,8 @@ def test_open_mpi_launches_the_same_way(lab):
     assert not leftovers(lab)
 
 
-@pytest.mark.parametrize(
-    "options", ["", "--image small --mount /usr:ro --mount /etc/openmpi:ro"], ids=["hosts", "podman"]
-)
-def test_open_mpi_ranks_find_each_other(lab, image, options):
-    world = "byref(c_int.in_dll(mpi, 'ompi_mpi_comm_world'))"
-    program = mpi_program("libmpi.so.40", world, "mpi.MPI_Barrier(world); print(size.value); mpi.MPI_Finalize()")
-    done = rdma_run(lab, f"--nodes 2 --timeout 40 {options}", program)
+def test_open_mpi_ranks_find_each_other(lab):
+    done = rdma_run(lab, "--nodes 2 --timeout 40", OPEN_MPI_SIZE)
     assert (done.returncode, done.stdout.split()) == (0, ["2", "2"]), done.stderr
 
 

@@ -1,21 +1,36 @@
 """rdma-run over real verbs, on guests of two CPU models, one of which has another name for its adapter."""
 
 import re
+import shlex
 from contextlib import contextmanager
 
 import pytest
 
 from lab import rdma_guests
-from support.jobs import PINGPONG, deploy, import_image, rdma_run
+from lab.system import wait_for
+from support.jobs import (
+    AWKWARD,
+    OPEN_MPI_SIZE,
+    PINGPONG,
+    USER,
+    deploy,
+    import_image,
+    in_background,
+    leftovers,
+    rdma_run,
+)
 
 pytestmark = pytest.mark.guests
 
-PACKAGES = ("crun", "podman", "slirp4netns", "uidmap")
+PACKAGES = ("crun", "openmpi-bin", "podman", "slirp4netns", "uidmap")
 RENAMED = "mlx5_ib7"
 # PingPong sends each of its 20 messages of 64 KiB in both directions.
 PAYLOAD = 20 * 65536
 ALLREDUCE = ("IMB-MPI1", "Allreduce", "-msglog", "2:20", "-iter", "4", "-npmin", "4")
 ORDERS = ("n01,n03,n02,n04", "n02,n04,n01,n03")
+IN_IMAGE = "--nodes 2 --image verbs"
+# A stand-in. Like docker, it is given no socket to pass on.
+DOCKER = '#!/bin/bash\nexec podman "${@/#--user=*/--user=0:0}"'
 LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 
 
@@ -28,6 +43,7 @@ def lab():
         lab.sh("n02", f"rdma dev set $(ls /sys/class/infiniband) name {RENAMED}")
         for host in lab.hosts[:2]:
             import_image(lab, host, "verbs", verbs=True)
+            lab.sh(host, f"echo {shlex.quote(DOCKER)} >/usr/local/bin/docker; chmod +x /usr/local/bin/docker")
         yield lab
 
 
@@ -47,7 +63,9 @@ def refusal(lab, options, **where):
     return done.stderr
 
 
-@pytest.mark.parametrize("options", ["", "--image verbs"], ids=["hosts", "podman"])
+@pytest.mark.parametrize(
+    "options", ["", "--image verbs", "--image verbs --engine docker"], ids=["hosts", "podman", "docker"]
+)
 def test_the_benchmark_runs_over_rdma_with_counters_as_proof(lab, options):
     done = rdma_run(lab, f"--nodes 2 --prove --env I_MPI_DEBUG=1 {options}", PINGPONG, timeout=240)
     print(done.stderr)
@@ -77,6 +95,35 @@ def test_without_one_tuning_file_the_same_allreduce_hangs(lab):
         return "# Benchmarking Allreduce" in done.stdout and done.returncode == 124
 
     assert any(map(hangs, ORDERS))
+
+
+def test_a_container_gets_the_users_text_and_not_their_login(lab):
+    text = "".join(AWKWARD)
+    script = (
+        '[ $RANK = 0 ] || printf "%s|" "$GIVEN" "${UNRELATED-unset}" "$PWD" "$MASTER_ADDR" "$@"; exit $((5 * RANK))'
+    )
+    options = f"{IN_IMAGE} --env {shlex.quote('GIVEN=' + text)}"
+    done = rdma_run(lab, options, ["sh", "-c", script, "sh", *AWKWARD], before="UNRELATED=1")
+    wanted = "|".join([text, "unset", f"/home/{USER}", "n01", *AWKWARD, ""])
+    assert (done.returncode, done.stdout) == (5, wanted), done.stderr
+
+
+def test_signals_reach_containers_and_none_outlives_its_job(lab):
+    done = in_background(lab, IN_IMAGE, "trap 'echo saved; exit 42' TERM", "kill -TERM $job")
+    assert (done.returncode, done.stdout.count("saved")) == (42, 2), done.stdout
+    assert in_background(lab, IN_IMAGE, "trap '' TERM", "kill -KILL $job").returncode == 137
+    wait_for(lambda: not leftovers(lab), "the keepers to clean up", 60, interval=1)
+    assert not any(lab.sh(host, "podman ps --all --quiet", user=USER).stdout for host in lab.hosts[:2])
+
+
+def test_containers_run_where_podman_has_no_cgroups(lab):
+    config = "/etc/containers/containers.conf"
+    lab.sh("n01", f"""printf '[containers]\\ncgroups = "disabled"\\n' >{config}""")
+    try:
+        done = rdma_run(lab, f"{IN_IMAGE} --prove --timeout 90", PINGPONG, timeout=150)
+    finally:
+        lab.sh("n01", f"rm {config}")
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_each_node_names_its_own_adapter_whatever_the_launcher_has(lab):
@@ -129,6 +176,20 @@ def test_a_running_slurmd_gets_unlimited_memlock_without_a_restart(lab):
     assert lab.sh("n01", look).stdout.strip() == "65536"
     deploy(lab)
     assert lab.sh("n01", look).stdout.strip() == "unlimited"
+
+
+@pytest.fixture(scope="module")
+def open_mpi(lab):
+    deploy(lab, extra_vars={"azure_rdma_mpi": "openmpi"})
+
+
+@pytest.mark.usefixtures("open_mpi")
+@pytest.mark.parametrize(
+    "options", ["", "--image verbs --mount /usr:ro --mount /etc/openmpi:ro"], ids=["hosts", "podman"]
+)
+def test_open_mpi_runs_over_rdma(lab, options):
+    done = rdma_run(lab, f"--nodes 2 --prove --timeout 60 {options}", OPEN_MPI_SIZE, timeout=150)
+    assert (done.returncode, done.stdout.split()) == (0, ["2", "2"]), done.stdout + done.stderr
 
 
 def test_a_link_that_is_down_is_refused(lab):

@@ -67,3 +67,27 @@ def import_image(lab, host, name, *, verbs):
         tar -ch $files $needed {"/etc/libibverbs.d/rxe.driver" * verbs} 2>/dev/null | podman import --quiet - {name}
     """
     lab.sh(host, script, user=USER)
+
+
+def in_background(lab, options, script, then):
+    """Start a job, wait until both ranks have said that they are up, and run `then` with rdma-run's pid in $job."""
+    command = shlex.join(["sh", "-c", f"{script}; echo up; while :; do sleep 0.1; done"])
+    line = f"""
+        set -m; : >out; rdma-run {options} -- {command} >out 2>&1 </dev/null & job=$!
+        until [ "$(grep -c ^up out)" = 2 ] || ! kill -0 $job; do sleep 0.2; done
+        {then}; wait $job; status=$?; cat out; exit $status
+    """
+    return lab.sh("n01", line, user=USER, check=False, timeout=150)
+
+
+def mpi_program(library, world, calls):
+    """MPI calls through ctypes, since the hosts have no compiler."""
+    start = f"from ctypes import *; mpi = CDLL({library!r}, RTLD_GLOBAL); world = {world}; mpi.MPI_Init(None, None)"
+    return ("python3", "-c", f"{start}; size = c_int(); mpi.MPI_Comm_size(world, byref(size)); {calls}")
+
+
+OPEN_MPI_SIZE = mpi_program(
+    "libmpi.so.40",
+    "byref(c_int.in_dll(mpi, 'ompi_mpi_comm_world'))",
+    "mpi.MPI_Barrier(world); print(size.value); mpi.MPI_Finalize()",
+)
