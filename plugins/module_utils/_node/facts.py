@@ -13,6 +13,7 @@ from typing import TypeVar
 from .._azure.vm import AzureVm, read_azure, read_vm_id
 from .._cluster.state import ClusterState, read_cluster_state
 from .._cluster.status import read_statuses
+from .._errors import Refusal
 from .._health.inspection import Inspection, inspect
 from .._health.logs import kernel_log
 from .._mpi import Mpi, find_mpis
@@ -86,7 +87,7 @@ def observe(
     def part(name: str, default: T, read: Callable[[], T]) -> T:
         try:
             return read()
-        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (Refusal, OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             unread[name] = str(error)
             return default
 

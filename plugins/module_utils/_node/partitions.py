@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from .._findings import Finding, Severity
 from .._names import natural_sorted
 from .facts import NodeFacts
-from .ports import MEMBERSHIP_BIT, fabric_ports
+from .ports import MEMBERSHIP_BIT, fabric_ports, joined_partitions
 
 _ONE_FABRIC = "Deploy the nodes in one scale set with singlePlacementGroup=true, or make each group a cluster."
 
@@ -42,8 +42,7 @@ def partition_findings(nodes: Mapping[str, NodeFacts], fabric: str, established:
 
 
 def partition_of(facts: NodeFacts) -> str:
-    """The node's partitions without the membership bit, which plays no part in matching. Empty if it has none."""
-    return "+".join(sorted({f"{key & ~MEMBERSHIP_BIT:#06x}" for key in _keys(facts)}))
+    return joined_partitions(facts.ports)
 
 
 def _keys(facts: NodeFacts) -> list[int]:

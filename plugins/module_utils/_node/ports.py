@@ -63,6 +63,11 @@ class Port:
         return self.state == "ACTIVE"
 
     @property
+    def partition(self) -> str:
+        """The partition key without the membership bit, which plays no part in matching. Empty if there is none."""
+        return f"{int(self.partition_key, 16) & ~MEMBERSHIP_BIT:#06x}" if self.partition_key else ""
+
+    @property
     def fabric(self) -> str | None:
         """The value of `azure_rdma_fabric` that this port can carry. Names play no part: Ethernet can be mlx5_0."""
         if self.link_layer == "InfiniBand":
@@ -88,6 +93,11 @@ def fabric_ports(ports: Iterable[Port], fabric: str) -> list[Port]:
     """The ports of one fabric in rail order: by PCI address, which is stable where names are not."""
     chosen = (port for port in ports if port.fabric == fabric)
     return sorted(chosen, key=lambda port: (port.pci_address, _name_key(port.netdev), _name_key(port.name)))
+
+
+def joined_partitions(ports: Iterable[Port]) -> str:
+    """The partitions that these ports are in, as one text to compare. Empty if there is none."""
+    return "+".join(sorted({port.partition for port in ports if port.partition}))
 
 
 def read_ports(root: Path = ROOT, *, counters: bool = True) -> tuple[Port, ...]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from .._node.ports import MEMBERSHIP_BIT, Port, fabric_ports
+from .._node.ports import Port, fabric_ports
 
 # Scores this close, relative to their sum, are equal: rounding must not overrule priority.
 TOLERANCE = 1e-6
@@ -67,11 +67,6 @@ def ports_towards(local: Iterable[Port], peers: Iterable[Iterable[Port]], fabric
     return [port for port in ours.values() if port.name in used or not kinds]
 
 
-def partition_of(port: Port) -> str:
-    """The port's partition key without the membership bit, or nothing if it has none."""
-    return f"{int(port.partition_key, 16) & ~MEMBERSHIP_BIT:#06x}" if port.partition_key else ""
-
-
 def _ends(ports: Iterable[Port], only: str | None) -> dict[_End, Port]:
     ports = list(ports)
     return {
@@ -88,7 +83,7 @@ def _ends(ports: Iterable[Port], only: str | None) -> dict[_End, Port]:
 def _end(port: Port, fabric: str, rail: int) -> _End:
     link = next((latency for rate, latency in _LINK_LATENCY_US if port.rate_gbps * (1 + TOLERANCE) >= rate), 5.0)
     priority = _PRIORITY.get(port.pci_device.lower(), 0)
-    return _End(fabric, rail, partition_of(port), link + _FABRIC_LATENCY_US[fabric], port.rate_gbps, priority)
+    return _End(fabric, rail, port.partition, link + _FABRIC_LATENCY_US[fabric], port.rate_gbps, priority)
 
 
 def _lanes(ours: dict[_End, Port], theirs: dict[_End, Port]) -> list[Lane]:

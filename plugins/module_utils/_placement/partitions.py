@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._cluster.model import Machine
 from .._names import natural_key
-from .lanes import partition_of
+from .._node.ports import joined_partitions
 
 # Tops the switches of a source that cannot tell whether they are linked, such as labels.
 ASSUMED_ROOT = "fabric"
@@ -41,8 +41,7 @@ def _marks(machine: Machine, fabric: str) -> _Marks:
     # The other fabrics go wherever the Ethernet goes.
     if fabric != "infiniband":
         return "", "", "", top
-    keys = "+".join(sorted({partition_of(port) for port in machine.ports if port.partition_key}))
-    return keys, machine.placement_group.lower(), machine.interconnect_group.lower(), top
+    return joined_partitions(machine.ports), machine.placement_group.lower(), machine.interconnect_group.lower(), top
 
 
 def _homes(seen: set[_Marks]) -> dict[_Marks, _Marks]:
