@@ -27,6 +27,7 @@ class ActionModule(Action):
         try:
             return self._verify(args["login"], after_boot=True)
         except AnsibleConnectionFailure as error:
+            self._forget_tmp_path()
             raise Refusal(f"The verification was cut off twice: {error.message}") from error
 
     def _verify(self, login: bool, *, after_boot: bool) -> Mapping[str, Any]:
@@ -53,8 +54,12 @@ class ActionModule(Action):
         words = self._low_level_execute_command("ulimit -l", sudoable=False)["stdout"].split()
         return int(words[-1]) * 1024 if words and words[-1].isdecimal() else None
 
-    def _await_return(self) -> None:
+    def _forget_tmp_path(self) -> None:
+        """Removing it from a node that is away would fail, and hide the cause."""
         self._connection._shell.tmpdir = None
+
+    def _await_return(self) -> None:
+        self._forget_tmp_path()
         deadline = time.monotonic() + self.settings["reboot_timeout"]
         while True:
             time.sleep(5)

@@ -20,13 +20,13 @@ class ActionModule(Action):
         if not names:
             return {}
         system = from_plain(OperatingSystem, self.variables[OBSERVED]["facts"]["os"])
-        if obstacle := installer_obstacle(system):
-            raise Refusal(f"{obstacle} Install these yourself and run again: {', '.join(names)}.")
         shown = {"diff": {"prepared": f"Packages to install: {', '.join(names)}"}} if self._task.diff else {}
-        # The real modules fail in check mode on a fresh host, which has neither package lists nor python3-apt.
-        if self._task.check_mode:
-            return {"changed": True, **shown}
         try:
+            if obstacle := installer_obstacle(system):
+                raise Refusal(f"{obstacle} Install these yourself and run again: {', '.join(names)}.")
+            # The real modules fail in check mode on a fresh host, which has neither package lists nor python3-apt.
+            if self._task.check_mode:
+                return {"changed": True, **shown}
             return {"changed": install(self._builtin, system.family, names, may_remove=args["may_remove"]), **shown}
         except Refusal as refusal:
             if args.get("optional"):

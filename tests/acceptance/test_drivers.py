@@ -84,9 +84,9 @@ def make_hpc_image(lab, host):
     write(lab, host, "/opt/azurehpc/component_versions.txt", '{"DOCA": "3.2.1"}')
 
 
-def drivers(lab, hosts, *args, **variables):
+def drivers(lab, hosts, *args, playbook="drivers", **variables):
     inventory = lab.write_inventory(hosts, {"azure_rdma_fabric": None, **variables})
-    result = lab.playbook("drivers", *args, inventory=inventory, timeout=120)
+    result = lab.playbook(playbook, *args, inventory=inventory, timeout=120)
     print(result.output)
     assert "DEPRECATION" not in result.output
     return result
@@ -149,13 +149,14 @@ def test_batches_follow_the_canary_and_stop_at_a_failure(lab):
         script = f'#!/bin/sh\n[ "$1" = daemon-reload ] && date +%s%N >/run/reloaded\n[ {host} != n04 ]\n'
         write(lab, host, "/usr/local/sbin/systemctl", script)
     write(lab, "n01", "/etc/systemd/system.conf", "[Manager]\nDefaultLimitMEMLOCK=infinity\n")
-    result = drivers(lab, lab.hosts, azure_rdma_has_adapter=False, azure_rdma_batch=2)
+    result = drivers(lab, lab.hosts, playbook="site", azure_rdma_has_adapter=False, azure_rdma_batch=2)
     assert errors(result) == {"config-failed": ["n04"]}
+    assert "cluster_config" not in result.output
     times = {host: lab.sh(host, "cat /run/reloaded", check=False).stdout for host in lab.hosts}
     assert [host for host in lab.hosts if times[host]] == ["n02", "n03", "n04"]
     assert times["n02"] < min(times["n03"], times["n04"])
     assert result.report("health.json")["hosts"]["n06"]["status"] == "untested"
-    again = drivers(lab, lab.hosts, azure_rdma_has_adapter=False, azure_rdma_batch=1)
+    again = drivers(lab, lab.hosts, "--tags=drivers", playbook="site", azure_rdma_has_adapter=False, azure_rdma_batch=1)
     assert again.returncode == 0
     assert [host for host, count in again.changed.items() if count] == ["n05", "n06"]
 

@@ -10,7 +10,7 @@ from lab import light_hosts
 from plugins.module_utils._drivers.catalog import inbox_packages
 from support.stand_in_adapter import LIFT_LIMITS, give_adapter, write
 
-PACKAGES = inbox_packages("debian", "infiniband")
+PACKAGES = [*inbox_packages("debian", "infiniband"), "hyperv-daemons"]
 TASK_BY_TASK = [
     {"package": {"name": PACKAGES}},
     {"copy": {"dest": "/etc/modules-load.d/peer.conf", "content": "ib_umad\nib_ipoib\n"}},

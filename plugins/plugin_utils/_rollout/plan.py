@@ -179,29 +179,23 @@ def _installs_inbox(node: Node) -> bool:
 
 
 def _optional_packages(node: Node, config: Config) -> list[str]:
-    """A kernel package may hold the adapter's driver and leave out IPoIB."""
-    stack = node.facts.stack
-    if not _installs_inbox(node) or stack.running.modules is None or not stack.running.lacks(config.modules):
-        return []
-    return [
-        name for name in catalog.module_packages(node.facts.os, stack.running.release) if name not in stack.packages
-    ]
+    """What IPoIB needs: the daemon that brings its address, and modules that a kernel package may leave out."""
+    os, stack = node.facts.os, node.facts.stack
+    system = catalog.known_system(os)
+    names = [system.kvp_daemon] if system and config.ipoib and stack.agent_rdma is not None else []
+    if _installs_inbox(node) and stack.running.modules is not None and stack.running.lacks(config.modules):
+        names += catalog.module_packages(os, stack.running.release)
+    return [name for name in names if name and name not in stack.packages]
 
 
 def _packages(node: Node) -> tuple[str, ...]:
-    facts, stack = node.facts, node.facts.stack
-    system = catalog.known_system(facts.os)
-    if not (system and node.owns_stack):
+    if not _installs_inbox(node):
         return ()
-    inbox = _installs_inbox(node)
-    names = list(catalog.inbox_packages(facts.os.family, node.fabric) if inbox else ())
-    if system.kvp_daemon and stack.agent_rdma is not None and _wants_ipoib(node):
-        names.append(system.kvp_daemon)
-    if inbox and absent_modules(facts, node.fabric):
-        needed = catalog.NEEDED_MODULES[node.fabric]
-        for kernel in (stack.running, stack.next_boot):
-            if kernel.modules is not None and kernel.lacks(needed):
-                names += catalog.module_packages(facts.os, kernel.release)
+    facts, stack = node.facts, node.facts.stack
+    names = list(catalog.inbox_packages(facts.os.family, node.fabric))
+    for kernel in (stack.running, stack.next_boot) if absent_modules(facts, node.fabric) else ():
+        if kernel.modules is not None and kernel.lacks(catalog.NEEDED_MODULES[node.fabric]):
+            names += catalog.module_packages(facts.os, kernel.release)
     return tuple(name for name in dict.fromkeys(names) if name not in stack.packages)
 
 

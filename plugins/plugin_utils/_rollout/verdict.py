@@ -22,7 +22,7 @@ _HEADERS_STEP = "Install them, or boot a kernel whose headers the repositories h
 # The code and the next step for the action that failed.
 _FAILURES = {
     "fail": ("node-busy", "Drain the node, or leave it out with --limit."),
-    "_packages": ("install-failed", "Put right what the package manager names. DOCA on RHEL needs DKMS, from EPEL."),
+    "_packages": ("install-failed", "Put right what the package manager names, and run again."),
     "_doca_repository": ("signing-key-rejected", "Check the key's address. Pin another key only on NVIDIA's word."),
     "_doca_modules": ("driver-build-failed", "Choose a DOCA release that supports the kernel, or the inbox driver."),
     "reboot": ("reboot-failed", "Look at the VM's serial console and boot diagnostics."),
@@ -50,6 +50,8 @@ class Probe:
     open_fault: str = ""
     # That of a new ssh login. None is unlimited, or not tried.
     login_memlock: int | None = None
+    # Set by Ansible when the task lost its connection, in which case nothing was proven.
+    unreachable: bool = False
 
 
 def standing_findings(node: Node) -> list[Finding]:
@@ -74,7 +76,9 @@ def outcome_findings(node: Node, probe: Probe, interfaces: Sequence[str]) -> lis
         findings += memlock_findings(node.host, probe.login_memlock, "a new ssh login", _LIMITS_STEP)
     if has_error(findings):
         return findings
-    if probe.open_fault:
+    if probe.unreachable:
+        findings.append(Finding("verify-failed", "error", hosts, "The verification lost its connection.", "Run again."))
+    elif probe.open_fault:
         cause = f"The account {probe.user} cannot use the adapter: {probe.open_fault}."
         step = "Look for a udev rule that narrows the modes in /dev/infiniband, and try ibv_devinfo as that account."
         findings.append(Finding("verbs-denied", "error", hosts, cause, step))
@@ -88,6 +92,8 @@ def failure_findings(host: str, node: Node | None, failure: Failure, change: Cha
     code, step = _FAILURES.get(failure.action.rpartition(".")[2], _OTHER_FAILURE)
     if change.doca and failure.packages and failure.packages == change.doca.headers:
         code, step = "headers-missing", _HEADERS_STEP
+    elif code == "install-failed" and "nothing provides dkms" in failure.message:
+        step = "Enable EPEL, which has DKMS, and run again."
     known = stack_findings(host, node.facts, node.fabric) if node and node.has_adapter else []
     # The build log and the kernel's log say more than an exit status does.
     logs = [replace(found, severity="error") for found in known if found.code in _FROM_LOGS]

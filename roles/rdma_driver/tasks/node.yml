@@ -15,7 +15,7 @@
       vars:
         _rdma_driver_packages: "{{ _rdma_driver_change.packages }}"
 
-    - name: Install modules that verbs can do without
+    - name: Install packages that verbs can do without
       ansible.builtin.import_tasks: packages.yml
       vars:
         _rdma_driver_packages: "{{ _rdma_driver_change.optional_packages }}"

@@ -129,6 +129,12 @@ def test_extra_modules_that_only_ipoib_needs_are_optional(machine):
     assert plan(machine.node(ipoib=False)).optional_packages == ()
 
 
+def test_the_kvp_daemon_comes_with_the_guest_agent_and_is_optional(machine):
+    assert plan(machine.inbox().system("debian", "12").node()).optional_packages == ()
+    change = plan(machine.write(paths.AGENT_CONF).node())
+    assert (change.packages, change.optional_packages) == ((), ("hyperv-daemons",))
+
+
 def test_ubuntu_gets_its_extra_modules_and_debian_is_told(machine):
     machine.kernel(RUNNING, ("ib_core",)).kernel(NEWER, ("ib_core",)).unload("mlx5_ib")
     node = machine.node(facts={"ports": ()})

@@ -75,6 +75,7 @@ def test_check_mode_takes_all_at_once_and_verifies_nothing(fresh, done):
     ("probe", "facts", "code"),
     [
         (Probe(), DOWN, "port-down"),
+        (Probe(unreachable=True), {}, "verify-failed"),
         (Probe("nobody", "Permission denied"), {}, "verbs-denied"),
         (Probe(login_memlock=8 << 20), {}, "memlock-limited"),
         (Probe(), {"addresses": {"eth0": "10.0.0.4"}}, "network-lost"),
