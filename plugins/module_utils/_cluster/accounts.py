@@ -16,6 +16,7 @@ from pathlib import Path
 
 from .._errors import Refusal
 from .._files import make_folder
+from .._identity import acting_as
 from .._node.sysfs import value
 from .._paths import KEYS_DIR
 
@@ -102,7 +103,7 @@ def _make_home(account: Account) -> None:
     except FileExistsError:
         return
     os.chown(home, account.uid, account.gid)
-    with acting_as(account), contextlib.suppress(FileNotFoundError):
+    with acting_as(account.name), contextlib.suppress(FileNotFoundError):
         for file in Path("/etc/skel").iterdir():
             if file.is_file():
                 shutil.copy(file, home)
@@ -124,21 +125,6 @@ def _make_key(account: Account, vm_id: str) -> None:
         (folder / public.name).unlink(missing_ok=True)
         private.replace(folder / private.name)
         public.replace(folder / public.name)
-
-
-@contextlib.contextmanager
-def acting_as(account: Account) -> Iterator[None]:
-    """Touch a home folder with its owner's rights: NFS may squash root, and links there must not lead root astray."""
-    uid, gid, groups = os.geteuid(), os.getegid(), os.getgroups()
-    os.setgroups(os.getgrouplist(account.name, account.gid))
-    os.setegid(account.gid)
-    os.seteuid(account.uid)
-    try:
-        yield
-    finally:
-        os.seteuid(uid)
-        os.setegid(gid)
-        os.setgroups(groups)
 
 
 def _powers(entry: pwd.struct_passwd) -> Iterator[str]:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from .._errors import Refusal
 from .._files import File, apply
+from .._identity import acting_as
 from .._paths import CLUSTER_JSON, CONFIG_DIR
 from . import hosts_file
-from .accounts import Account, acting_as
+from .accounts import Account
 from .lists import list_files
 from .model import Cluster, dumps
 from .trust import client_files, home_files
@@ -29,7 +30,7 @@ def publish(cluster: Cluster, accounts: Iterable[Account], *, check_mode: bool) 
 
 
 def _publish_trust(account: Account, cluster: Cluster, check_mode: bool) -> list[dict[str, str]]:
-    with acting_as(account):
+    with acting_as(account.name):
         try:
             files = home_files(account, cluster)
             if files and not check_mode:

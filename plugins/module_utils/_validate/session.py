@@ -13,11 +13,11 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from .._errors import Refusal
+from .._identity import acting_as
 from .._launch import bundle
 from .._launch.processes import scratch_folder
 from .._plain import to_plain
@@ -43,7 +43,7 @@ def start(plan: Plan) -> str:
     try:
         _start(plan, account, folder)
     except OSError as error:
-        with _as(account):
+        with acting_as(account.pw_name):
             shutil.rmtree(folder, ignore_errors=True)
         return f"The job account cannot work there: {error}"
     return ""
@@ -52,7 +52,7 @@ def start(plan: Plan) -> str:
 def _start(plan: Plan, account: pwd.struct_passwd, folder: Path) -> None:
     app = bundle.build(f"_validate.worker:{worker.main.__name__}")
     with contextlib.ExitStack() as files:
-        with _as(account):
+        with acting_as(account.pw_name):
             folder.mkdir(0o700)
             (folder / APP).write_bytes(app)
             (folder / PLAN_FILE).write_text(json.dumps(to_plain(plan)))
@@ -71,7 +71,7 @@ def follow(token: str, user: str, offset: int, lease: float) -> dict[str, Any]:
     folder, started = _folder(token), time.monotonic()
     controller = select.poll()
     controller.register(sys.stdout, 0)
-    with _as(_account(user)), _progress(folder) as progress:
+    with acting_as(_account(user).pw_name), _progress(folder) as progress:
         while True:
             renew_lease(folder, lease)
             ended = _unlocked(progress.fileno())
@@ -125,20 +125,6 @@ def _account(user: str) -> pwd.struct_passwd:
     if os.geteuid() not in (0, account.pw_uid):
         raise Refusal(f"Only root can run the benchmarks as {user}. Use become.")
     return account
-
-
-@contextlib.contextmanager
-def _as(account: pwd.struct_passwd) -> Iterator[None]:
-    """The account owns the folder, so root must not follow what it finds there."""
-    user, group = os.geteuid(), os.getegid()
-    if not user:
-        os.setegid(account.pw_gid)
-    os.seteuid(account.pw_uid)
-    try:
-        yield
-    finally:
-        os.seteuid(user)
-        os.setegid(group)
 
 
 def _take_login_limit(plan: Plan) -> None:
