@@ -1,0 +1,40 @@
+import ast
+import re
+
+import pytest
+
+from plugins.plugin_utils._settings import specs
+from support import CHECKOUT
+
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_playbooks_and_variables_exist(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+    for playbook in re.findall(r"ansible-playbook .*hpcops\.azure_rdma\.(\w+)", text):
+        assert (CHECKOUT / f"playbooks/{playbook}.yml").exists()
+    assert set(re.findall(r"(?<![\w.])azure_rdma_\w*[a-z]\b", text)) <= set(specs())
+
+
+def test_every_finding_code_is_listed():
+    documented = set(re.findall(r"`([a-z0-9]+(?:-[a-z0-9]+)+)`", "".join(page.read_text() for page in PAGES)))
+    raised = {
+        call.args[0].value
+        for path in CHECKOUT.glob("plugins/**/*.py")
+        for call in ast.walk(ast.parse(path.read_text()))
+        if isinstance(call, ast.Call) and call.args and isinstance(call.args[0], ast.Constant)
+        if re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)+", str(call.args[0].value))
+        if re.search("finding|fault|error|warning", getattr(call.func, "id", ""), re.IGNORECASE)
+    }
+    assert len(raised) > 50
+    assert raised - documented == set()
