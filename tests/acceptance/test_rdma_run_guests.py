@@ -85,14 +85,14 @@ def test_allreduce_finishes_on_mixed_cpus(lab, hosts):
 
 
 def test_without_one_tuning_file_the_same_allreduce_hangs(lab):
-    """Shows that these guests do provoke the fault. Two ranks do not."""
+    """These guests provoke the fault: MPI starts, and no table ever comes. Two ranks do not."""
 
     def hangs(hosts):
         done = rdma_run(
             lab, f"--hosts {hosts} --timeout 60", ("env", "-u", "I_MPI_TUNING_BIN", *ALLREDUCE), timeout=120
         )
         print(hosts, done.returncode, done.stdout[-1500:], done.stderr)
-        return "# Benchmarking Allreduce" in done.stdout and done.returncode == 124
+        return done.stdout.rstrip().endswith("# Allreduce") and done.returncode == 124
 
     assert any(map(hangs, ORDERS))
 
