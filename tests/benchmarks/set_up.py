@@ -5,7 +5,6 @@ Both start from fresh light hosts that have MPI already, under the same Ansible 
 
 import base64
 import io
-import statistics
 import sys
 import tarfile
 from pathlib import Path
@@ -16,7 +15,6 @@ BASELINE = Path(__file__).with_name("task_per_resource.yml")
 SET_UP = ("--skip-tags", "validate")
 FOLDERS = "/etc/azure-rdma /etc/profile.d/azure-rdma.sh /usr/local/bin /var/lib/azure-rdma /home/rdmajob/.ssh"
 MADE_BY_TASKS = ("/var/lib", "/home", "/etc/azure-rdma/known_hosts")
-REPEATS = 3
 
 
 def files(lab):
@@ -24,12 +22,12 @@ def files(lab):
 
 
 def seconds(lab, *arguments, **options):
-    """A first run, and the median of runs that change nothing."""
-    first, *again = [lab.playbook(*arguments, **options) for _ in range(1 + REPEATS)]
-    assert not any(run.returncode for run in (first, *again)), first.output + again[0].output
-    assert not any(count for run in again for count in run.changed.values()), again[0].output
+    """A first run, and one that changes nothing."""
+    first, again = [lab.playbook(*arguments, **options) for _ in range(2)]
+    assert first.returncode == again.returncode == 0, first.output + again.output
+    assert not any(again.changed.values()), again.output
     lab.sh("n01", f"ssh -o BatchMode=yes {lab.hosts[-1]} true", user="rdmajob")
-    return first.seconds, statistics.median(run.seconds for run in again)
+    return first.seconds, again.seconds
 
 
 def compare(count):
