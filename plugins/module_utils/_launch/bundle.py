@@ -15,6 +15,7 @@ from pathlib import Path, PurePosixPath
 PACKAGE = "azure_rdma"
 
 _ROOT = Path(__file__).parents[1]
+_COMPILE_SECONDS = 300
 # Run in a fresh interpreter with a fixed hash seed: the bytes of compiled code depend on both.
 _COMPILE = """
 import importlib.util, marshal, sys
@@ -83,6 +84,7 @@ def _compiled(files: dict[str, bytes]) -> dict[str, bytes]:
         input=marshal.dumps(dict(sorted(files.items())), 2),
         stdout=subprocess.PIPE,
         env={**os.environ, "PYTHONHASHSEED": "0", "PYTHONOPTIMIZE": ""},
+        timeout=_COMPILE_SECONDS,
         check=True,
     )
     return dict(marshal.loads(done.stdout))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import shlex
 import subprocess
@@ -31,6 +32,7 @@ _OPTIONS = (
     "ControlPersist=60",
 )
 _AT_ONCE = 128
+_HANG_UP_SECONDS = 30
 _FIRST_PAUSE_SECONDS = 0.25
 _LONGEST_PAUSE_SECONDS = 4
 
@@ -64,7 +66,11 @@ class Ssh:
     def close(self) -> None:
         def hang_up(path: str) -> None:
             argv = ["ssh", "-F", "none", "-S", path, "-O", "exit", "unused"]
-            subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+            # A login that does not answer ends by itself, through ControlPersist.
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                subprocess.run(
+                    argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=_HANG_UP_SECONDS, check=False
+                )
 
         on_each(map(str, self._folder.glob("login-*")), hang_up)
 
