@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 import resource
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from .._environment import SEARCH_PATHS, mpi_variables
-from .._launch.processes import TOKEN_VARIABLE
+from .._launch.processes import TOKEN_VARIABLE, Outcome, run_with_deadline
 from .._mpi import Mpi
 from .._node.ports import Port
 from .._node.sysfs import value
@@ -26,6 +28,8 @@ LENT_MPI = "/opt/azure-rdma-host-mpi"
 
 _ENTRY_VARIABLE = "AZURE_RDMA_ENTRY"
 _LABEL = "azure-rdma.job"
+_ASK_SECONDS = 120
+_RETRY_SECONDS = 0.2
 # What launchers tell a rank, and what of that holds only outside the image.
 _FROM_LAUNCHER = ("PMI_", "PMIX_", "I_MPI_", "MPI_LOCAL", "MPIR_CVAR_", "HYDRA_", "OMPI_", "SLURM_")
 _HOST_ONLY = ("I_MPI_ROOT", "I_MPI_PMI_LIBRARY", "FI_PROVIDER_PATH", "OPAL_PREFIX")
@@ -67,15 +71,17 @@ def start_rank(
     ports: Sequence[Port],
     argv: Sequence[str],
     variables: Mapping[str, str],
-    **options: Any,
-) -> subprocess.Popen[Any]:
-    """Start `argv` in the image as the rank that this process was launched as. `options` are Popen's.
+    *,
+    name: str = "",
+) -> subprocess.Popen[bytes]:
+    """Start `argv` in the image as the rank that this process was launched as. `name` is the container's.
 
     Of this process's environment only the launcher's part goes in, with `variables` over it.
     """
-    inside = {name: text for name, text in os.environ.items() if name.startswith((*_FROM_LAUNCHER, TOKEN_VARIABLE))}
-    inside = {name: text for name, text in {**inside, **variables}.items() if name not in _HOST_ONLY}
-    own = ["--interactive", "--pull=never"]
+    inside = {key: text for key, text in os.environ.items() if key.startswith((*_FROM_LAUNCHER, TOKEN_VARIABLE))}
+    inside = {key: text for key, text in {**inside, **variables}.items() if key not in _HOST_ONLY}
+    own = ["--interactive", "--pull=never", *([f"--name={name}"] if name else [])]
+    options: dict[str, Any] = {}
     if session := inside.get("PMIX_SERVER_TMPDIR"):
         container = replace(container, mounts=(*container.mounts, Mount(session, session)))
     if "PMI_FD" in inside and container.engine == "podman":
@@ -101,7 +107,7 @@ def shell_command(
     """The command line and the environment with which the engine runs `script` in the image's /bin/sh.
 
     Values travel in one variable: a command line would show them to everyone, and as variables of the engine they
-    would change how it works. Nor may the engine carry the token, since podman keeps a helper that all jobs share.
+    would change how it works.
     """
     mounts = [Mount("/etc/hosts", "/etc/hosts", True)]
     if mpi.kind == "intel":
@@ -115,6 +121,8 @@ def shell_command(
         "run",
         "--rm",
         "--log-driver=none",
+        # Without a systemd session, as in a Slurm step, podman would put eight lines a rank into the job's output.
+        *(["--log-level=error"] if container.engine == "podman" else []),
         f"--label={_LABEL}={variables.get(TOKEN_VARIABLE, '')}",
         # Ranks of a node share memory and read each other's, and the launcher knows them by the node's name.
         *(f"--{namespace}=host" for namespace in ("network", "uts", "ipc")),
@@ -130,8 +138,7 @@ def shell_command(
         container.image,
         *("-c", f'eval "${_ENTRY_VARIABLE}"', "sh", *arguments),
     ]
-    environment = {name: text for name, text in os.environ.items() if name != TOKEN_VARIABLE}
-    return command, {**environment, _ENTRY_VARIABLE: _preamble(mpi, variables) + script}
+    return command, {**_engine_environment(), _ENTRY_VARIABLE: _preamble(mpi, variables) + script}
 
 
 def device_files(ports: Sequence[Port]) -> list[str]:
@@ -142,10 +149,29 @@ def device_files(ports: Sequence[Port]) -> list[str]:
 
 def remove_containers(engine: str, token: str) -> None:
     """For a job that was cut short: an engine that is killed leaves its container behind."""
-    quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 120}
-    found = subprocess.run([engine, "ps", "--all", "--quiet", f"--filter=label={_LABEL}={token}"], **quiet)
-    if found.stdout.split():
-        subprocess.run([engine, "rm", "--force", *found.stdout.split()], **quiet)
+    if found := _ask(engine, "ps", "--all", "--quiet", f"--filter=label={_LABEL}={token}").stdout.split():
+        _ask(engine, "rm", "--force", *found)
+
+
+def signal_container(engine: str, name: str, engine_pid: int, number: int) -> None:
+    """As soon as the container runs, unless the engine, which is this process's child, ends first.
+
+    Podman itself must get no signal: if it has no container to pass one to, it exits 0 whatever the rank's status.
+    """
+    with contextlib.suppress(ChildProcessError):
+        while not os.waitid(os.P_PID, engine_pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+            if _ask(engine, "kill", f"--signal={number}", name).status == 0:
+                return
+            time.sleep(_RETRY_SECONDS)
+
+
+def _ask(engine: str, *arguments: str) -> Outcome:
+    return run_with_deadline([engine, *arguments], _engine_environment(), _ASK_SECONDS)
+
+
+def _engine_environment() -> dict[str, str]:
+    """Without the token, since podman keeps a helper that all jobs share."""
+    return {name: text for name, text in os.environ.items() if name != TOKEN_VARIABLE}
 
 
 def _preamble(mpi: Mpi, variables: Mapping[str, str]) -> str:

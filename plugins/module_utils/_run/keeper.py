@@ -13,7 +13,7 @@ import shutil
 import signal
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -80,19 +80,23 @@ def _serve(order: dict[str, Any], folder: Path) -> None:
     explained = _explained(share, order["first_ranks"][node.name], port) if order["first_ranks"] else ()
     _say(encoded(Message("ready", node.name, tuple(findings), port, explained)))
 
-    started, statuses = _watch(share, folder, reports)
+    unended, statuses = _watch(share, folder, reports)
     container = share.job.container
-    if container and started > len(statuses):
+    if container and unended:
+        # An engine carries no token, and one that is still starting would make its container too late.
+        _send(os.killpg, unended, [signal.SIGKILL])
         end_processes(job.token)
         remove_containers(container.engine, job.token)
     rises = {port.name: counters.rise(before[port.name], counters.sent_bytes(port)) for port in share.ports}
     sent = {name: count for name, count in rises.items() if count is not None}
-    failed = (any(statuses) or started > len(statuses)) and not has_error(findings)
+    failed = (any(statuses) or unended) and not has_error(findings)
     _say(encoded(Message("done", node.name, tuple(post_mortem(share) if failed else ()), sent=sent)))
 
 
-def _watch(share: Share, folder: Path, reports: int) -> tuple[int, list[int]]:
-    """Until the input closes. Returns how many ranks started, and the statuses of those that ended."""
+def _watch(share: Share, folder: Path, reports: int) -> tuple[list[int], list[int]]:
+    """Until the input closes. Returns the process groups of the ranks that have not ended, and the others' statuses."""
+    # With a container, the group's leader alone: it passes the signal on, past the engine.
+    kill = os.kill if share.job.container else os.killpg
     running: dict[int, int] = {}
     statuses: list[int] = []
     # A rank that starts late gets these too.
@@ -101,10 +105,10 @@ def _watch(share: Share, folder: Path, reports: int) -> tuple[int, list[int]]:
         report = json.loads(line)
         if source != reports:
             signals.append(report)
-            _send(list(running.values()), [report])
+            _send(kill, list(running.values()), [report])
         elif "group" in report:
             running[report["rank"]] = report["group"]
-            _send([report["group"]], signals)
+            _send(kill, [report["group"]], signals)
             # Slurm may kill a keeper outright, so the files go as soon as the last rank has read them.
             if share.job.slurm and len(running) + len(statuses) == share.job.ranks_per_node:
                 shutil.rmtree(folder, ignore_errors=True)
@@ -113,7 +117,7 @@ def _watch(share: Share, folder: Path, reports: int) -> tuple[int, list[int]]:
             statuses.append(report["status"])
             findings = tuple(from_plain(Finding, finding) for finding in report["findings"])
             _say(encoded(Message("exit", share.node.name, findings, rank=report["rank"], status=report["status"])))
-    return len(running) + len(statuses), statuses
+    return list(running.values()), statuses
 
 
 def _lines(reports: int) -> Iterator[tuple[int, bytes]]:
@@ -132,11 +136,11 @@ def _lines(reports: int) -> Iterator[tuple[int, bytes]]:
         yield from ((source, line) for line in lines)
 
 
-def _send(groups: list[int], numbers: list[int]) -> None:
+def _send(kill: Callable[[int, int], None], groups: list[int], numbers: list[int]) -> None:
     for group in groups:
         for number in numbers:
             with contextlib.suppress(OSError):
-                os.killpg(group, signal.Signals(number))
+                kill(group, number)
 
 
 def _explained(share: Share, rank: int, master_port: int) -> tuple[Variable, ...]:

@@ -8,18 +8,19 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from .._environment import near_ports
 from .._findings import Finding
-from .._launch.processes import TOKEN_VARIABLE, scratch_folder
+from .._launch.processes import SCRATCH_PREFIX, TOKEN_VARIABLE, scratch_folder
 from .._node.readiness import memlock_findings
 from .._plain import from_plain, to_plain
-from .containers import start_rank
+from .containers import signal_container, start_rank
 from .job import REPORTS_PIPE, SHARE_FILE, Share, rank_environment
 from .limits import lift_memlock
-from .signals import outlive_signals, shell_status
+from .signals import handle_signals, outlive_signals, shell_status
 from .statuses import CANNOT_RUN, NOT_FOUND, REFUSED
 
 
@@ -76,6 +77,9 @@ def _limit_findings(share: Share) -> list[Finding]:
 def _start(share: Share, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     job = share.job
     if job.container:
-        return start_rank(job.container, job.mpi, share.ports, job.command, environment)
+        name = f"{SCRATCH_PREFIX}{job.token}-{environment['RANK']}"
+        engine = start_rank(job.container, job.mpi, share.ports, job.command, environment, name=name)
+        handle_signals(partial(signal_container, job.container.engine, name, engine.pid))
+        return engine
     # The rank talks to its launcher over a socket that it inherits.
     return subprocess.Popen(job.command, env={**environment, "PWD": job.workdir}, cwd=job.workdir, close_fds=False)

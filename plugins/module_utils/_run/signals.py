@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+from collections.abc import Callable
 
 ENDING = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 PASSED_ON = (*ENDING, signal.SIGUSR1, signal.SIGUSR2)
@@ -10,8 +11,12 @@ PASSED_ON = (*ENDING, signal.SIGUSR1, signal.SIGUSR2)
 
 def outlive_signals() -> None:
     """By a handler that does nothing: a child would inherit a signal that is ignored."""
-    for number in PASSED_ON:
-        signal.signal(number, lambda *_: None)
+    handle_signals(lambda _: None)
+
+
+def handle_signals(handler: Callable[[int], None]) -> None:
+    for passed_on in PASSED_ON:
+        signal.signal(passed_on, lambda number, _: handler(number))
 
 
 def shell_status(returncode: int) -> int:
