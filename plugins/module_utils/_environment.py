@@ -165,6 +165,9 @@ def _ucx_variables(fabric: str, ports: Sequence[Port], gpu: str) -> list[Variabl
     # With dc allowed too, UCX changes over by itself where a job has too many peers for rc.
     transports = ["rc", *(["dc"] if fabric == "infiniband" else []), "sm", "self", *([gpu] if gpu else [])]
     variables = [Variable("UCX_TLS", ",".join(transports), "UCX would choose TCP by itself")]
+    if fabric == "soft_roce":
+        # The check takes the IP version from a field that only Mellanox's adapters fill.
+        variables.append(Variable("UCX_UD_VERBS_ETH_DGID_CHECK", "n", "UCX would drop Soft-RoCE's first packets"))
     if ports:
         variables.append(Variable("UCX_NET_DEVICES", _names(ports), "this node's own ports"))
     return variables

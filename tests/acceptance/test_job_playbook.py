@@ -1,6 +1,7 @@
 """The job playbook on light hosts, through the real rdma-run, Intel MPI and Slurm. The fabric is TCP."""
 
 import json
+import re
 
 import pytest
 import yaml
@@ -8,6 +9,7 @@ import yaml
 from lab import light_hosts
 from lab.system import wait_for
 from support import CHECKOUT, slurm
+from support.jobs import PODMAN, PODMAN_WITHOUT_SYSTEMD, import_image
 from support.manifests import AWKWARD, pods
 
 EXAMPLES = CHECKOUT / "examples/jobs"
@@ -17,7 +19,7 @@ REPORT = "import json, os, sys; json.dump([sys.argv[1:], dict(os.environ)], open
 
 @pytest.fixture(scope="module")
 def lab():
-    with light_hosts(4, mpi=True, login="admin", packages=slurm.PACKAGES) as lab:
+    with light_hosts(4, mpi=True, login="admin", packages=(*slurm.PACKAGES, *PODMAN)) as lab:
         head = {"n01": {"azure_rdma_has_adapter": False}}
         lab.inventory = lab.write_inventory(host_vars=head, groups={"late": ["n03", "n04"]})
         prepared = lab.playbook("runtime", timeout=120)
@@ -56,6 +58,22 @@ def test_a_groups_job_gets_its_master_its_text_and_its_exit_status(lab, target):
         assert VALUES.items() <= environment.items()
         assert environment["MASTER_ADDR"] in ("n03", lab.address("n03"))
         assert (environment["USER"], "SLURM_JOB_ID" in environment) == ("rdmajob", target == "slurm")
+
+
+@pytest.fixture(scope="module")
+def image(lab):
+    for host in lab.hosts[1:]:
+        lab.sh(host, PODMAN_WITHOUT_SYSTEMD)
+        import_image(lab, host, "localhost/small", verbs=False)
+    return "localhost/small"
+
+
+@pytest.mark.parametrize("target", ["mpirun", "slurm"])
+def test_the_example_benchmark_runs_in_an_image(lab, image, target):
+    result = job(lab, target, yaml.safe_load((EXAMPLES / "imb-container.yml").read_text()) | {"image": image})
+    assert result.returncode == 0, result.output
+    log = (result.output_dir / f"jobs/imb/{target}.log").read_text()
+    assert re.search(r"#processes = 2\b.*All processes entering MPI_Finalize", log, re.DOTALL)
 
 
 def test_sbatch_takes_the_written_script(lab):

@@ -116,6 +116,15 @@ def test_signals_reach_containers_and_none_outlives_its_job(lab):
     assert not any(lab.sh(host, "podman ps --all --quiet", user=USER).stdout for host in lab.hosts[:2])
 
 
+def test_a_signal_waits_for_a_container_that_is_starting(lab):
+    line = """
+        set -m; rdma-run --hosts n01 --image verbs -- sleep 100 </dev/null & job=$!
+        until pgrep -f 'podman run .*--name=azure-rdm[a]' || ! kill -0 $job; do sleep 0.05; done
+        kill -TERM $job; wait $job
+    """
+    assert lab.sh("n01", line, user=USER, check=False, timeout=90).returncode == 143
+
+
 def test_containers_run_where_podman_has_no_cgroups(lab):
     config = "/etc/containers/containers.conf"
     lab.sh("n01", f"""printf '[containers]\\ncgroups = "disabled"\\n' >{config}""")

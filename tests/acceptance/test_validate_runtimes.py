@@ -11,15 +11,10 @@ from lab.cache import cache_dir
 from lab.system import wait_for
 from plugins.plugin_utils._validation import imb_source
 from support import CHECKOUT, slurm
-from support.jobs import deploy, import_image
+from support.jobs import PODMAN, PODMAN_WITHOUT_SYSTEMD, deploy, import_image
 from support.validation_lab import USER, blames_only, failed, leftovers, passed, statuses, validate
 
-PACKAGES = (*slurm.PACKAGES, "crun", "podman", "uidmap", "g++", "libopenmpi-dev", "make", "openmpi-bin")
-NO_SYSTEMD = r"""
-printf '[storage]\ndriver = "vfs"\n' >/etc/containers/storage.conf
-printf '[engine]\nevents_logger = "file"\ncgroup_manager = "cgroupfs"\n' >/etc/containers/containers.conf
-mkdir /dev/mqueue && mount -t mqueue mqueue /dev/mqueue
-"""
+PACKAGES = (*slurm.PACKAGES, *PODMAN, "g++", "libopenmpi-dev", "make", "openmpi-bin")
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +66,7 @@ def test_open_mpi_names_a_cut_path_and_leaves_nothing(lab, stand_in):
 
 def test_inside_an_image_which_one_node_lacks(lab):
     for host in lab.hosts:
-        lab.sh(host, NO_SYSTEMD)
+        lab.sh(host, PODMAN_WITHOUT_SYSTEMD)
     for host in lab.hosts[:2]:
         import_image(lab, host, "localhost/small", verbs=False)
     report = failed(validate(lab, validate_image="localhost/small", launch_timeout=30), "image-unusable", ["n03"])

@@ -16,6 +16,12 @@ AWKWARD = (
     "é\\*",
 )
 PINGPONG = ("IMB-MPI1", "PingPong", "-msglog", "16:16", "-iter", "20")
+PODMAN = ("crun", "podman", "uidmap")
+PODMAN_WITHOUT_SYSTEMD = r"""
+printf '[storage]\ndriver = "vfs"\n' >/etc/containers/storage.conf
+printf '[engine]\nevents_logger = "file"\ncgroup_manager = "cgroupfs"\n' >/etc/containers/containers.conf
+mkdir /dev/mqueue && mount -t mqueue mqueue /dev/mqueue
+"""
 _SHOW = (
     "import json, os, socket, sys; "
     "seen = {'host': socket.gethostname(), 'arguments': sys.argv[2:], 'folder': os.getcwd()}; "

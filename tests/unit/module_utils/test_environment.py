@@ -122,3 +122,8 @@ def test_the_users_settings_and_search_order_win():
 def test_inherited_defaults_are_not_taken_for_the_users():
     inherited = {"AZURE_RDMA_DEFAULTS": "A=ours B=ours", "A": "ours", "B": "mine"}
     assert without_defaults(inherited) == {"B": "mine"}
+
+
+@pytest.mark.parametrize(("fabric", "wanted"), [("soft_roce", "n"), ("roce", None), ("infiniband", None)])
+def test_ucx_leaves_out_its_address_check_on_soft_roce_alone(fabric, wanted):
+    assert values(fabric_variables("openmpi", fabric, [])).get("UCX_UD_VERBS_ETH_DGID_CHECK") == wanted

@@ -120,6 +120,18 @@ def test_no_survey_crashes_the_judge(words):
     assert judged("n01", "image", "".join(words), [replace(PORTS[0], driver="other")], "app")
 
 
+def test_a_signal_is_tried_until_the_container_takes_it_or_the_engine_ends(tmp_path):
+    (calls := tmp_path / "calls").touch()
+    (engine := tmp_path / "engine").write_text(f'#!/bin/sh\necho "$@" >>{calls}; [ $(wc -l <{calls}) = 2 ]')
+    engine.chmod(0o755)
+    with subprocess.Popen(["sh", "-c", "read line; exit 42"], stdin=subprocess.PIPE) as run:
+        containers.signal_container(str(engine), "rank", run.pid, 15)
+        assert calls.read_text() == "kill --signal=15 rank\n" * 2
+        run.stdin.close()
+        containers.signal_container(str(engine), "rank", run.pid, 15)
+        assert run.wait() == 42
+
+
 def test_the_relay_admits_only_the_rank():
     launcher, channel = socket.socketpair()
     variables = pmi_relay.start(channel.fileno(), "3", "4")
