@@ -1,13 +1,14 @@
-"""Host names: which are valid and how they are ordered."""
+"""Host names: which are valid, and how they are ordered and listed."""
 
 from __future__ import annotations
 
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}(\.[A-Za-z0-9][A-Za-z0-9_-]{0,62})*")
-_DIGITS = re.compile(r"([0-9]+)")
+_NAMES_SHOWN = 8
+_DIGITS = re.compile(r"([0-9]{1,100})")
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:
@@ -18,6 +19,12 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
 
 def natural_sorted(names: Iterable[str]) -> list[str]:
     return sorted(names, key=natural_key)
+
+
+def some_names(names: Collection[str]) -> str:
+    """The first few, for a message on a node, where there is no library that folds ranges."""
+    hidden = len(names) - _NAMES_SHOWN
+    return ", ".join(natural_sorted(names)[:_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
 
 
 def is_address(text: str) -> bool:

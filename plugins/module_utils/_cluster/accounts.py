@@ -8,7 +8,6 @@ import os
 import pwd
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from pathlib import Path
 from .._errors import Refusal
 from .._files import make_folder
 from .._identity import acting_as
+from .._node.commands import run
 from .._node.sysfs import value
 from .._paths import KEYS_DIR
 
@@ -115,9 +115,7 @@ def _make_key(account: Account, vm_id: str) -> None:
     make_folder(folder)
     with tempfile.TemporaryDirectory(dir=folder) as drafts:
         private = Path(drafts, KEY_NAME)
-        made = _run("ssh-keygen", "-q", "-t", "ecdsa", "-N", "", "-C", vm_id, "-f", str(private))
-        if made.returncode:
-            raise Refusal(f"ssh-keygen could not make a key for {account.name}: {made.stderr.strip()}")
+        run(["ssh-keygen", "-q", "-t", "ecdsa", "-N", "", "-C", vm_id, "-f", str(private)], _COMMAND_SECONDS)
         os.chown(private, account.uid, account.gid)
         public = private.with_suffix(".pub")
         public.chmod(0o644)
@@ -136,20 +134,6 @@ def _powers(entry: pwd.struct_passwd) -> Iterator[str]:
             if (group := grp.getgrgid(gid).gr_name) in _POWERFUL_GROUPS:
                 yield f"is in the group {group}"
     if os.geteuid() == 0 and shutil.which("sudo"):
-        listing = _run("sudo", "-n", "-l", "-U", entry.pw_name)
-        if "may run" in listing.stdout:
+        listing = run(["sudo", "-n", "-l", "-U", entry.pw_name], _COMMAND_SECONDS, check=False)
+        if "may run" in listing:
             yield "may use sudo"
-
-
-def _run(*command: str) -> subprocess.CompletedProcess[str]:
-    try:
-        return subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            env={**os.environ, "LC_ALL": "C"},
-            timeout=_COMMAND_SECONDS,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal(f"{command[0]} did not run: {error}") from error

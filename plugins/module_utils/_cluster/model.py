@@ -73,7 +73,7 @@ def dumps(cluster: Cluster) -> str:
 def loads(text: str, source: str) -> Cluster:
     try:
         cluster = from_plain(Cluster, json.loads(text))
-    except (ValueError, TypeError, AttributeError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise Refusal(f"{source} is damaged ({error}). Run hpcops.azure_rdma.cluster to write it again.") from error
     if cluster.format > FORMAT:
         raise Refusal(f"{source} has format {cluster.format}, from a newer release. Upgrade the collection.")

@@ -15,7 +15,7 @@ def read_statuses(path: str = STATUS_JSON) -> dict[str, str]:
     text = read_text(path)
     try:
         return {vm_id: entry["status"] for vm_id, entry in json.loads(text)["vms"].items()} if text else {}
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise Refusal(f"{path} is damaged. Delete it and run hpcops.azure_rdma.validate.") from error
 
 

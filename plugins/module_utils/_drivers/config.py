@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 
 from .._errors import Refusal
 from .._files import HEADER
-from .._node.ports import Port
+from .._node.ports import PCI_ADDRESS, Port
 from .._node.stack import Stack, checksum
 from . import paths
 from .catalog import NEEDED_MODULES
 
 PEER_MEMORY_MODULE = "nvidia_peermem"
 _NETDEV = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _ADAPTER_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,31}")
 _KEEP_NAMES = "# This file masks rdma-core's rule, so that adapters keep the kernel's names."
 # The values of Microsoft's HPC images.
@@ -57,7 +56,7 @@ def check(config: Config) -> None:
     """These names end up in a unit file and in udev rules."""
     for kind, pattern, names in (
         ("network interface name", _NETDEV, config.soft_roce_netdevs),
-        ("PCI address", _PCI_ADDRESS, config.adapter_names.keys()),
+        ("PCI address", PCI_ADDRESS, config.adapter_names.keys()),
         ("adapter name", _ADAPTER_NAME, config.adapter_names.values()),
     ):
         if wrong := [name for name in names if not pattern.fullmatch(str(name))]:

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._errors import Refusal
 from .._files import File, apply, make_folder, read_text
+from .._node import commands
 from .._node.ports import read_ports
 from .._node.stack import Stack, read_stack
 from .._node.sysfs import ROOT
-from . import agent, paths, programs
+from .._node.system import has_unit
+from . import agent, paths
 from .catalog import NEEDED_MODULES
 from .config import Config, check, link_command, unlinked_netdevs, wanted_files
 from .paths import under
@@ -38,7 +39,9 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
 
 
-def configure(config: Config, *, check_mode: bool, root: Path = ROOT, run: programs.Run = programs.run) -> Outcome:
+def configure(
+    config: Config, *, check_mode: bool, root: Path = ROOT, run: Callable[[Sequence[str]], object] = commands.run
+) -> Outcome:
     check(config)
     stack = read_stack(root)
     _refuse_harm(config, stack, root)
@@ -111,8 +114,7 @@ def _steps(config: Config, stack: Stack, written: set[str], root: Path) -> Itera
         return
     yield from _links(config, root)
     if systemd and config.ipoib and config.restart_agent and stack.agent_rdma is not None:
-        folders = ("etc/systemd/system", "usr/lib/systemd/system", "lib/systemd/system")
-        units = [unit for unit in _AGENT_UNITS if any(os.path.exists(root / folder / unit) for folder in folders)]
+        units = [unit for unit in _AGENT_UNITS if has_unit(unit, root)]
         yield from (Step(["systemctl", "--no-block", "try-restart", unit], optional=True) for unit in units[:1])
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from .._errors import Refusal
 from .._files import HEADER, File
+from .._node.commands import run
 from .._node.kernels import read_kernel
 from .._node.stack import read_stack
 from .._node.sysfs import ROOT
-from . import paths, programs
+from . import paths
 from .catalog import System
 from .openpgp import armoured, keys_by_fingerprint
 
@@ -84,12 +85,12 @@ def build_modules(releases: Sequence[str], root: Path = ROOT) -> bool:
     """Packages build for the running kernel only, and an RPM installs even if that fails. Returns whether it built."""
     lacking = [release for release in releases if not read_kernel(root, release).vendor]
     for release in lacking:
-        programs.run(["dkms", "autoinstall", "-k", release], _BUILD_SECONDS)
+        run(["dkms", "autoinstall", "-k", release], _BUILD_SECONDS)
         if not read_kernel(root, release).vendor:
             raise Refusal(f"DKMS has not installed DOCA's modules for kernel {release}.")
     unit = "openibd.service"
     if (root / "run/systemd/system").is_dir() and not any(root.glob(f"etc/systemd/system/*.wants/{unit}")):
-        programs.run(["systemctl", "enable", unit])
+        run(["systemctl", "enable", unit])
         return True
     return bool(lacking)
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from .._names import natural_key
 from .sysfs import children, value
 
-_IMAGE = re.compile(r"^\s*linux(?:16|efi)?\s+\S*vmlinu[xz]-(\S+)", re.MULTILINE)
-_DEFAULT = re.compile(r"""^\s*set default=["']?(.*?)["']?\s*$""", re.MULTILINE)
+_IMAGE = re.compile(r"^[ \t]*linux(?:16|efi)?\s+\S*vmlinu[xz]-(\S+)", re.MULTILINE)
+_DEFAULT = re.compile(r"""^[ \t]*set default=["']?(.*?)["']?\s*$""", re.MULTILINE)
 
 
 @dataclass

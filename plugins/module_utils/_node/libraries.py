@@ -54,7 +54,7 @@ def _verbs_plugins(libibverbs: str) -> dict[str, str]:
     listed = {
         f"lib{name}-rdmav.so"
         for file in glob.glob("/etc/libibverbs.d/*")
-        for name in re.findall(r"^\s*driver\s+(\w+)", value(Path(file)), re.MULTILINE)
+        for name in re.findall(r"^[ \t]*driver\s+(\w+)", value(Path(file)), re.MULTILINE)
     }
     folder = glob.escape(os.path.dirname(libibverbs))
     return {

@@ -17,12 +17,11 @@ from pathlib import Path
 from .commands import output_of
 from .processes import Process
 from .sysfs import ROOT, children, value
-from .system import OperatingSystem
+from .system import OperatingSystem, has_unit
 
 # Daemons whose children are jobs.
 SCHEDULERS = ("slurmd", "pbs_mom", "sge_execd")
 _POD_RUNTIMES = ("containerd", "crio")
-_UNIT_FOLDERS = ("etc/systemd/system", "usr/lib/systemd/system", "lib/systemd/system")
 # pam_limits' order of precedence.
 _USER, _GROUP, _ANYONE, _INHERITED = range(4)
 
@@ -158,8 +157,7 @@ def _services(processes: Sequence[Process], system: OperatingSystem, root: Path)
     has_pods = any(process.program == "kubelet" for process in processes)
     names = SCHEDULERS + (_POD_RUNTIMES if has_pods else ())
     bounds = {process.program: _of_process(process.folder) for process in processes if process.program in names}
-    installed = any(os.path.exists(root / folder / "slurmd.service") for folder in _UNIT_FOLDERS)
-    if "slurmd" not in bounds and system.systemd and installed:
+    if "slurmd" not in bounds and system.systemd and has_unit("slurmd.service", root):
         bounds["slurmd"] = _of_unit("slurmd")
     return [_limit("service", name, found[0]) for name, found in sorted(bounds.items()) if found]
 

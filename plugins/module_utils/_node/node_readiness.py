@@ -11,7 +11,7 @@ from .facts import NodeFacts
 from .libraries import PROVIDERS, RDMACM, VERBS
 from .memlock import SCHEDULERS
 from .ports import PciAdapter, Port, fabric_ports
-from .readiness import ASK_AZURE, CHECK_CABLE, RUN_DRIVERS, memlock_findings, port_findings
+from .readiness import ASK_AZURE, CHECK_CABLE, RUN_DRIVERS, lacking_libraries, memlock_findings, port_findings
 
 _CONNECTX3_VF = "0x1004"
 # What a kernel that does not know a link's speed shows for it.
@@ -101,10 +101,7 @@ def library_findings(host: str, facts: NodeFacts, fabric: str) -> list[Finding]:
 
 def mpi_library_findings(host: str, facts: NodeFacts, fabric: str, mpi: Mpi | None) -> list[Finding]:
     missing = facts.mpi_lacks.get(mpi.root, {}).get(fabric) if mpi else None
-    if not mpi or not missing:
-        return []
-    cause = f"The MPI in {mpi.root} needs libraries that cannot be loaded: {', '.join(missing)}."
-    return [Finding("library-missing", "error", (host,), cause, "Run hpcops.azure_rdma.runtime.")]
+    return [lacking_libraries(host, mpi.root, missing)] if mpi and missing else []
 
 
 def _adapter_findings(host: str, facts: NodeFacts, ports: list[Port]) -> list[Finding]:

@@ -13,7 +13,7 @@ from .sysfs import ROOT, children, link_name, number, value
 
 MEMBERSHIP_BIT = 0x8000
 _DEFAULT_PARTITION = 0x7FFF
-_PCI_ADDRESS = re.compile(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
+PCI_ADDRESS = re.compile(r"[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7]")
 _MELLANOX = "0x15b3"
 _MICROSOFT = "0x1414"
 _INFINIBAND_CLASSES = ("0x0207", "0x0c06")
@@ -111,12 +111,6 @@ def read_ports(root: Path = ROOT, *, counters: bool = True) -> tuple[Port, ...]:
     )
 
 
-def read_counters(port: Path) -> dict[str, int]:
-    """The counters under one port's folder. Soft-RoCE has only the second kind."""
-    files = children(port / "counters") + children(port / "hw_counters")
-    return {file.name: count for file in files if (count := number(file)) is not None}
-
-
 def read_pci_adapters(root: Path = ROOT) -> tuple[PciAdapter, ...]:
     return tuple(
         PciAdapter(slot.name, value(slot / "device"), link_name(slot / "driver"), number(slot / "numa_node"))
@@ -153,7 +147,7 @@ def _read_port(root: Path, device: Path, port: Path, verbs_device: str, counters
         rate_gbps=float(rate.group()) if rate else 0.0,
         guid=f"0x{gid[16:]}" if gid else "",
         partition_key=_partition_key(port) if link_layer == "InfiniBand" else "",
-        pci_address=link_name(pci) if _PCI_ADDRESS.fullmatch(link_name(pci)) else "",
+        pci_address=link_name(pci) if PCI_ADDRESS.fullmatch(link_name(pci)) else "",
         pci_device=value(pci / "device"),
         numa_node=number(pci / "numa_node"),
         netdev=netdev,

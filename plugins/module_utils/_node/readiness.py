@@ -40,6 +40,11 @@ def memlock_findings(host: str, memlock_bytes: int | None, where: str, step: str
     return [Finding("memlock-limited", severity, (host,), cause, step)]
 
 
+def lacking_libraries(host: str, mpi_root: str, missing: Sequence[str], severity: Severity = "error") -> Finding:
+    cause = f"The MPI in {mpi_root} needs libraries that cannot be loaded: {', '.join(missing)}."
+    return Finding("library-missing", severity, (host,), cause, "Run hpcops.azure_rdma.runtime.")
+
+
 def _port_finding(host: str, port: Port, on_azure: bool) -> Finding | None:
     if port.active and (port.fabric != "infiniband" or port.partition_key):
         return None

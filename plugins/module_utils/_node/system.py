@@ -16,6 +16,7 @@ _RDMA_MODULE = re.compile(
     r"^((?:ib_|rdma|iw_|mlx|mana|hv_network_direct|nv_peer|nvidia|amdgpu|gdrdrv|knem|xpmem|rpcrdma|sunrpc)\S*) ",
     re.MULTILINE,
 )
+_UNIT_FOLDERS = ("etc/systemd/system", "usr/lib/systemd/system", "lib/systemd/system")
 _SIOCGIFADDR = 0x8915
 
 
@@ -46,6 +47,10 @@ def read_os(root: Path = ROOT) -> OperatingSystem:
         family=next((_FAMILIES[name] for name in lineage if name in _FAMILIES), ""),
         systemd=os.path.isdir(root / "run/systemd/system"),
     )
+
+
+def has_unit(name: str, root: Path = ROOT) -> bool:
+    return any(os.path.exists(root / folder / name) for folder in _UNIT_FOLDERS)
 
 
 def read_cpu(root: Path = ROOT) -> Cpu:

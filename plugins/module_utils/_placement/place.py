@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._cluster.model import Cluster, Machine
 from .._errors import Refusal
-from .._names import natural_sorted
+from .._names import some_names
 from .eligibility import adapters, obstacles, was_validated
 from .master import participants, precedence
 from .partitions import Partition, partitions
@@ -16,7 +16,7 @@ from .request import Request, score
 from .search import choose
 from .tree import Switch, tree
 
-_NAMES_SHOWN = 8
+_PARTITIONS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -85,10 +85,10 @@ def place(cluster: Cluster, statuses: Mapping[str, str], request: Request) -> Pl
 def _asked(cluster: Cluster, request: Request) -> list[Machine]:
     names = Counter(machine.name for machine in cluster.machines)
     if twice := [name for name, times in names.items() if times > 1]:
-        raise Refusal(f"The machine list has {_some(twice)} more than once.")
+        raise Refusal(f"The machine list has {some_names(twice)} more than once.")
     only = set(names if request.only is None else request.only)
     if unknown := only.union(request.used) - set(names):
-        raise Refusal(f"The cluster has no machine called {_some(list(unknown))}.")
+        raise Refusal(f"The cluster has no machine called {some_names(unknown)}.")
     return [machine for machine in participants(cluster.machines, request.groups) if machine.name in only]
 
 
@@ -113,8 +113,8 @@ def _why_not(count: int, parts: Sequence[Partition], rooms: Sequence[int]) -> li
     reasons = [f"A job of {_nodes(count)} does not fit: the largest job that fits has {_nodes(max(rooms, default=0))}."]
     usable = sorted(((room, part) for room, part in zip(rooms, parts) if room), key=lambda entry: -entry[0])
     if len(usable) > 1:
-        sizes = "; ".join(f"{room} in {part.marks or 'an unknown one'}" for room, part in usable[:_NAMES_SHOWN])
-        more = "; and so on" if len(usable) > _NAMES_SHOWN else ""
+        sizes = "; ".join(f"{room} in {part.marks or 'an unknown one'}" for room, part in usable[:_PARTITIONS_SHOWN])
+        more = "; and so on" if len(usable) > _PARTITIONS_SHOWN else ""
         reasons.append(f"RDMA does not cross partitions, and the usable nodes are in {len(usable)}: {sizes}{more}.")
     return reasons
 
@@ -123,12 +123,7 @@ def _left_out_reasons(left_out: Mapping[str, str]) -> list[str]:
     names: dict[str, list[str]] = {}
     for name, reason in left_out.items():
         names.setdefault(reason, []).append(name)
-    return [f"Left out {_some(machines)}: {reason}." for reason, machines in names.items()]
-
-
-def _some(names: Sequence[str]) -> str:
-    hidden = len(names) - _NAMES_SHOWN
-    return ", ".join(natural_sorted(names)[:_NAMES_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
+    return [f"Left out {some_names(machines)}: {reason}." for reason, machines in names.items()]
 
 
 def _nodes(count: int) -> str:

@@ -14,11 +14,11 @@ from .._launch.processes import TOKEN_VARIABLE
 from .._launch.transports import setting_findings
 from .._node.libraries import lacking_by_fabric
 from .._node.ports import Port, fabric_ports, read_ports
-from .._node.readiness import RUN_DRIVERS, memlock_findings, port_findings
+from .._node.readiness import RUN_DRIVERS, lacking_libraries, memlock_findings, port_findings
 from .._placement.lanes import ports_towards
-from .containers import ENGINES, device_files, find_engine
+from .containers import device_files, find_engine
 from .extra import read_extra
-from .image import image_findings
+from .image import image_findings, missing_engine
 from .job import Job, Node, Share, rank_environment
 from .limits import lift_memlock
 
@@ -78,10 +78,7 @@ def post_mortem(share: Share) -> list[Finding]:
     """What is too slow to ask before every job, and may explain one that failed."""
     job = share.job
     missing = None if job.container else lacking_by_fabric(job.mpi).get(job.fabric)
-    if not missing:
-        return []
-    cause = f"The MPI in {job.mpi.root} needs libraries that cannot be loaded: {', '.join(missing)}."
-    return [Finding("library-missing", "warning", (share.node.name,), cause, "Run hpcops.azure_rdma.runtime.")]
+    return [lacking_libraries(share.node.name, job.mpi.root, missing, "warning")] if missing else []
 
 
 def _located(job: Job, host: str) -> tuple[Job, list[Finding]]:
@@ -100,8 +97,7 @@ def _located(job: Job, host: str) -> tuple[Job, list[Finding]]:
         return job, findings
     engine = find_engine(job.container.engine)
     if not engine:
-        cause = f"There is no {job.container.engine or ' or '.join(ENGINES)} to run the image."
-        findings.append(Finding("engine-missing", "error", (host,), cause, "Install podman on every node."))
+        findings.append(missing_engine(host, job.container.engine))
     if absent := [mount.source for mount in job.container.mounts if not os.path.exists(mount.source)]:
         cause = f"There is no {', '.join(absent)} to mount."
         findings.append(Finding("mount-missing", "error", (host,), cause, "Create it on every node of the job."))

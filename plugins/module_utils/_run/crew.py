@@ -20,9 +20,11 @@ from .._findings import Finding
 from .._launch import probe
 from .._launch.faults import Fault, fault_in
 from .._launch.ssh import Reply, Ssh, wait_for_hosts
+from .._names import some_names
+from .._paths import RDMA_RUN
 from .._plain import to_plain
 from .image import PULL_SECONDS
-from .job import AS, PROGRAM
+from .job import AS
 from .messages import Decoder, Message
 from .plan import Plan
 from .slurm import helper_step
@@ -96,7 +98,7 @@ class Crew:
         self._environment = environment
         self._job = to_plain(plan.job)
         self._explain = explain
-        self._keeper = [PROGRAM, AS, "keeper", plan.job.token]
+        self._keeper = [RDMA_RUN, AS, "keeper", plan.job.token]
         self._first_ranks = {node.name: index * plan.job.ranks_per_node for index, node in enumerate(plan.nodes)}
         self._nodes = {node.name: to_plain(node) for node in plan.nodes}
         # Launchers start this node's ranks without ssh, so with the caller's limits. Its keeper must see those.
@@ -158,8 +160,7 @@ class _Waiting:
 
     def __call__(self, late: Mapping[str, Fault]) -> None:
         if new := [host for host in late if host not in self._told]:
-            others = f" and {len(new) - 1} more" if len(new) > 1 else ""
-            print(f"rdma-run: waiting for {new[0]}{others}. {late[new[0]].cause}", file=sys.stderr)
+            print(f"rdma-run: waiting for {some_names(new)}. {late[new[0]].cause}", file=sys.stderr)
             self._told.update(new)
 
 

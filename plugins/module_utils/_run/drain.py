@@ -68,7 +68,7 @@ def node_faults(
 
 def state_change(shown: str, faults: Sequence[Finding]) -> list[str]:
     """The arguments for `scontrol update`, given `scontrol show node`. Someone else's reason is never touched."""
-    found = re.search(r"^\s*Reason=(.*?)(?: \[[^\[\]]*\])?$", shown, re.MULTILINE)
+    found = re.search(r"^[ \t]*Reason=(.*?)(?: \[[^\[\]]*\])?$", shown, re.MULTILINE)
     present = found[1] if found else ""
     if present and not present.startswith(REASON_PREFIX):
         return []

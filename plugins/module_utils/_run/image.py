@@ -13,7 +13,7 @@ from .._mpi import Mpi
 from .._node.libraries import PROVIDERS, RDMACM, UCX, VERBS
 from .._node.ports import Port
 from .._node.readiness import memlock_findings
-from .containers import Container, device_files, shell_command
+from .containers import ENGINES, Container, device_files, shell_command
 
 # The first use of an image pulls it.
 PULL_SECONDS = 1800
@@ -49,6 +49,11 @@ if command -v ibv_devinfo >/dev/null; then
 fi
 echo "surveyed"
 """
+
+
+def missing_engine(host: str, wanted: str = "") -> Finding:
+    cause = f"There is no {wanted or ' or '.join(ENGINES)} to run the image."
+    return Finding("engine-missing", "error", (host,), cause, "Install podman on every node.")
 
 
 def image_findings(

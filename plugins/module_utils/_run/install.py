@@ -26,11 +26,10 @@ from .._launch import bundle
 from .._mpi import Mpi
 from .._node.ports import Port, fabric_ports
 from .._node.sysfs import children
-from .._paths import CONFIG_DIR, ENV_FILE
+from .._paths import CONFIG_DIR, ENV_FILE, RDMA_RUN
 from . import shell_files
 from .cli import main
 from .extra import PRIVATE_DIR, PUBLIC_JSON
-from .job import PROGRAM
 from .slurm_node import has_slurm
 
 LOGIN_HOOK = "/etc/profile.d/azure-rdma.sh"
@@ -91,7 +90,7 @@ def program_file() -> File:
     # A virtual environment may be closed to job accounts. Its base is all that is needed.
     python = sys.executable if sys.prefix == sys.base_prefix else os.path.realpath(sys.executable)
     entry = f"{main.__module__.rpartition('module_utils.')[2]}:{main.__name__}"
-    return File(PROGRAM, bundle.build(entry, shebang=f"{python} -ISXutf8"), 0o755)
+    return File(RDMA_RUN, bundle.build(entry, shebang=f"{python} -ISXutf8"), 0o755)
 
 
 def apply_private(

@@ -25,7 +25,6 @@ from .._node.ports import Port
 from .containers import Container
 from .extra import is_public
 
-PROGRAM = "/usr/local/bin/rdma-run"
 # The first argument of the processes that rdma-run starts for itself.
 AS = "--as"
 # In a job's scratch folder on each node: the `Share`, and the pipe on which ranks report to the keeper.

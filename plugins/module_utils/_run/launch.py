@@ -17,11 +17,12 @@ from .._files import read_text
 from .._findings import Finding, has_error, merged
 from .._launch.command import Command, launcher_command
 from .._launch.processes import new_token
-from .._paths import CLUSTER_JSON
+from .._names import some_names
+from .._paths import CLUSTER_JSON, RDMA_RUN
 from . import slurm
 from .crew import Crew
 from .extra import read_extra
-from .job import AS, PROGRAM, Job, own_folder
+from .job import AS, Job, own_folder
 from .limits import allow_open_files, lift_memlock
 from .messages import Message
 from .options import WAIT_SECONDS, Options, parse
@@ -30,7 +31,6 @@ from .rank import own_environment
 from .statuses import NOT_FOUND, REFUSED, TIMED_OUT, job_status
 from .supervisor import Course, supervise
 
-_HOSTS_SHOWN = 8
 _FILES_PER_NODE = 8
 
 
@@ -119,7 +119,7 @@ def _launcher_environment(job: Job) -> dict[str, str]:
 
 def _command(placed: Plan, crew: Crew, folder: Path, environment: Mapping[str, str], pmi: str, port: int) -> Command:
     job = placed.job
-    program = [PROGRAM, AS, "rank", str(port)]
+    program = [RDMA_RUN, AS, "rank", str(port)]
     if job.slurm:
         return slurm.srun_command(
             pmi, placed.slurm_names, program, ranks_per_node=job.ranks_per_node, folder=folder, token=job.token
@@ -154,7 +154,7 @@ def _explain(readies: Sequence[Message], master_port: int) -> None:
     for variable, names in hosts.items():
         sections.setdefault(tuple(names), []).append(variable)
     for section in sorted(sections, key=len, reverse=True):
-        print(f"\nFor the first rank on {_some(section)}:")
+        print(f"\nFor the first rank on {some_names(section)}:")
         for variable in sections[section]:
             print(f"  {f'{variable.name}={shlex.quote(variable.value)}':<44}  # {variable.reason}")
 
@@ -190,12 +190,7 @@ def _proven(dones: Sequence[Message], nodes: int) -> bool:
 
 def _tell_findings(findings: Iterable[Finding]) -> None:
     for finding in merged(findings):
-        _tell(f"{finding.severity} {finding.code} on {_some(finding.hosts)}: {finding.cause} {finding.next_step}")
-
-
-def _some(hosts: Sequence[str]) -> str:
-    hidden = len(hosts) - _HOSTS_SHOWN
-    return ", ".join(hosts[:_HOSTS_SHOWN]) + (f" and {hidden} more" if hidden > 0 else "")
+        _tell(f"{finding.severity} {finding.code} on {some_names(finding.hosts)}: {finding.cause} {finding.next_step}")
 
 
 def _tell(text: str) -> None:

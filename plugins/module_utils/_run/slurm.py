@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from .._errors import Refusal
 from .._launch.command import Command
 from .._launch.processes import TOKEN_VARIABLE
 from .._mpi import Mpi
+from .._node.commands import run
 from .._slurm.hostlist import expand
 
 # The allocation's own task counts, which srun would hold against the step's.
@@ -21,13 +21,7 @@ _ANSWER_SECONDS = 30
 
 def slurm(*argv: str) -> str:
     """The output of one of Slurm's commands."""
-    try:
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=_ANSWER_SECONDS)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise Refusal(f"Slurm's {argv[0]} cannot be used here: {error}") from error
-    if done.returncode:
-        raise Refusal(f"`{' '.join(argv[:3])}` failed: {(done.stderr or done.stdout).strip()}")
-    return done.stdout + done.stderr
+    return run(argv, _ANSWER_SECONDS)
 
 
 def allocated(environment: Mapping[str, str], machines: Sequence[Machine]) -> dict[str, str]:

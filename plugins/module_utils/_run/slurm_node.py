@@ -8,8 +8,8 @@ import shutil
 
 from .._files import HEADER, File
 from .._node.processes import read_processes
-from .._paths import CONFIG_DIR
-from .job import AS, PROGRAM
+from .._paths import CONFIG_DIR, RDMA_RUN
+from .job import AS
 
 HEALTH_CHECK = "/usr/local/sbin/azure-rdma-health-check"
 SETTINGS = f"{CONFIG_DIR}/slurm.conf"
@@ -32,7 +32,7 @@ def has_slurm() -> bool:
 def slurm_files() -> list[File]:
     """On every node, with or without Slurm: a slurm.conf that names a missing file stops every Slurm command."""
     return [
-        File(HEALTH_CHECK, f"#!/bin/sh\n{HEADER}exec {PROGRAM} {AS} health-check\n", 0o755),
+        File(HEALTH_CHECK, f"#!/bin/sh\n{HEADER}exec {RDMA_RUN} {AS} health-check\n", 0o755),
         File(SETTINGS, HEADER + _SETTINGS),
     ]
 

@@ -17,12 +17,12 @@ from .._files import write_atomically
 from .._launch import probe
 from .._launch.faults import Fault
 from .._launch.processes import TOKEN_VARIABLE, end_processes
-from .._launch.rank import BOOT_ID, NODE_FILE, SIZES_FILE, orphan_note, rank_environment
 from .._launch.records import marked_lines
 from .._mpi import Mpi
 from .._node.ports import fabric_ports, read_ports
 from .._node.sysfs import value
 from .._plain import to_plain
+from .rank import BOOT_ID, NODE_FILE, SIZES_FILE, orphan_note, rank_environment
 
 SCHEDULE_FILE = "schedule.json"
 PYTHON_LINK = "python"
@@ -74,7 +74,7 @@ def _install(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
 
 
 def _image(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
-    from .._launch import contained
+    from . import contained
 
     host, image, program, token = arguments
     node = json.loads((folder / NODE_FILE).read_text())
@@ -90,7 +90,7 @@ def _look(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
 def _end(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
     end_processes(arguments[0])
     if json.loads((folder / NODE_FILE).read_text())["image"]:
-        from .._launch import contained
+        from . import contained
 
         contained.remove(arguments[0])
     return {}

@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 
 from .._findings import Finding
-from .._launch.rank import SIZES_FILE
 from .._launch.ssh import on_each
 from .._plain import to_plain
 from . import evidence, imb, sweep
 from .measurements import Endpoint, Outcome, Pair, Point, Request
 from .plan import Extra
+from .rank import SIZES_FILE
 from .runner import Ran, Runner
 from .workload import DEFAULT_PROGRAM, program_and_name
 

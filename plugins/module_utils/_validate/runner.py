@@ -11,7 +11,6 @@ from dataclasses import dataclass, replace
 from .._findings import Finding
 from .._launch.faults import Fault
 from .._launch.processes import Outcome, never
-from .._launch.rank import Orders
 from .._launch.records import MARK, RankRecord, read_records
 from .._launch.signatures import explain
 from .._launch.ssh import on_each
@@ -19,6 +18,7 @@ from . import evidence
 from .errands import read_answer
 from .measurements import Ending, Endpoint, Launch, Purpose
 from .plan import Traffic
+from .rank import Orders
 from .workers import Workers
 
 # A rank's own deadline comes later, so that the launcher still finds the launch as it hung.

@@ -12,7 +12,7 @@ def main() -> int:
     folder = Path(sys.argv[0]).parent
     command, *arguments = sys.argv[1:]
     if command == "rank":
-        from .._launch.rank import run_rank
+        from .rank import run_rank
 
         return run_rank(folder, arguments[0], arguments[1:])
     if command == "sweep":

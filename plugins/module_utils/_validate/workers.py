@@ -15,15 +15,15 @@ from .._launch import probe
 from .._launch.command import launcher_command
 from .._launch.faults import Fault
 from .._launch.processes import Outcome, end_processes, never, run_with_deadline, scratch_folder
-from .._launch.rank import NODE_FILE
 from .._launch.ssh import Reply, Ssh, on_each, reply_to, wait_for_hosts
-from .._names import natural_sorted
+from .._names import natural_sorted, some_names
 from .._plain import to_plain
 from .._run.extra import is_public
 from .errands import PYTHON_LINK, read_answer
 from .evidence import REPORTING
 from .plan import Node, Plan
 from .progress import Progress
+from .rank import NODE_FILE
 from .workload import DEFAULT_PROGRAM
 
 APP = "app.pyz"
@@ -38,7 +38,6 @@ _MANY_FILES = ("sh", "-c", 'ulimit -n "$(ulimit -Hn)" 2>/dev/null; exec env "$@"
 _RUNS_NOTHING = Fault("probe-failed", "A login of the job account ends without running the command that it is given.")
 _NO_TRUST = ("ssh-denied", "host-key-unverified")
 _SHORT_SECONDS = 20
-_NAMES_SHOWN = 5
 
 
 class Workers:
@@ -182,6 +181,5 @@ class Workers:
         return self.progress.stopped.is_set()
 
     def _waiting(self, late: Mapping[str, Fault]) -> None:
-        hosts = natural_sorted(late)
-        more = f" and {len(hosts) - _NAMES_SHOWN} more" if len(hosts) > _NAMES_SHOWN else ""
-        self.progress.say(f"Waiting for {', '.join(hosts[:_NAMES_SHOWN])}{more}. {hosts[0]}: {late[hosts[0]].cause}")
+        first = natural_sorted(late)[0]
+        self.progress.say(f"Waiting for {some_names(late)}. {first}: {late[first].cause}")

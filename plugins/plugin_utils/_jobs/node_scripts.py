@@ -7,11 +7,10 @@ import shlex
 
 from ...module_utils._errors import Refusal
 from ...module_utils._files import HEADER
+from ...module_utils._paths import RDMA_RUN
 from ...module_utils._slurm.hostlist import fold
 from .plan import Plan
 from .rendering import Rendered
-
-RDMA_RUN = "/usr/local/bin/rdma-run"
 
 
 def mpirun_script(plan: Plan) -> Rendered:

@@ -6,8 +6,9 @@ import shlex
 from collections.abc import Sequence
 
 from ...module_utils._errors import Refusal
+from ...module_utils._paths import RDMA_RUN
 from .._members import Member
-from .node_scripts import RDMA_RUN, allocation_options
+from .node_scripts import allocation_options
 from .plan import Plan
 
 

@@ -18,15 +18,15 @@ def test_imports_inside_functions_are_followed_and_nothing_needs_ansible(tmp_pat
     app = tmp_path / "app.pyz"
     app.write_bytes(bundle.build("_validate.worker:main"))
     names = zipfile.ZipFile(app).namelist()
-    assert {"azure_rdma/_launch/contained.py", "azure_rdma/_validate/diagnose.pyc"} <= set(names)
-    script = "import azure_rdma._validate.engine, azure_rdma._launch.contained"
+    assert {"azure_rdma/_validate/contained.py", "azure_rdma/_validate/diagnose.pyc"} <= set(names)
+    script = "import azure_rdma._validate.engine, azure_rdma._validate.contained"
     subprocess.run([sys.executable, "-S", "-c", script], env={"PYTHONPATH": str(app)}, cwd="/", check=True)
 
 
 def test_a_rank_does_not_pay_for_the_launchers_imports(tmp_path):
     app = tmp_path / "app.pyz"
     app.write_bytes(bundle.build("_validate.worker:main"))
-    script = "import sys, azure_rdma._launch.rank; assert not {'subprocess', 'socket', 'tempfile'} & set(sys.modules)"
+    script = "import sys, azure_rdma._validate.rank; assert not {'subprocess', 'socket', 'tempfile'} & set(sys.modules)"
     subprocess.run([sys.executable, "-S", "-c", script], env={"PYTHONPATH": str(app)}, cwd="/", check=True)
 
 

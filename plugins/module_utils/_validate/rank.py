@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from .._environment import NODE_SPECIFIC, applied, fabric_variables, mpi_variables, without_defaults
+from .._launch.counters import rise, sent_bytes
+from .._launch.records import RankRecord
 from .._mpi import Mpi
 from .._node.ports import Port, fabric_ports, read_ports
 from .._node.sysfs import value
-from .counters import rise, sent_bytes
-from .records import RankRecord
 
 # In the run's folder on each node: the fabric, the MPI and that node's extra environment.
 NODE_FILE = "node.json"

@@ -7,8 +7,8 @@ import pytest
 
 from plugins.module_utils._launch import bundle
 from plugins.module_utils._launch.processes import TOKEN_VARIABLE, end_processes, marked_processes, new_token
-from plugins.module_utils._launch.rank import NODE_FILE, Orders, orphan_note, rank_environment
 from plugins.module_utils._launch.records import read_records
+from plugins.module_utils._validate.rank import NODE_FILE, Orders, orphan_note, rank_environment
 from support import infiniband_port
 
 NODE = {

@@ -8,8 +8,8 @@ from pathlib import Path
 from .._findings import Finding
 from .._mpi import Mpi
 from .._node.ports import Port
-from .._run.containers import ENGINES, Container, Mount, find_engine, remove_containers, start_rank
-from .._run.image import image_findings
+from .._run.containers import Container, Mount, find_engine, remove_containers, start_rank
+from .._run.image import image_findings, missing_engine
 from .._run.signals import shell_status
 
 
@@ -18,8 +18,7 @@ def check(
 ) -> list[Finding]:
     if engine := find_engine():
         return image_findings(host, Container(image, engine), mpi, ports, program, variables)
-    cause = f"There is no {' or '.join(ENGINES)} to run the image."
-    return [Finding("engine-missing", "error", (host,), cause, "Install podman on every node.")]
+    return [missing_engine(host)]
 
 
 def run(
