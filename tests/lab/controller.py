@@ -44,9 +44,10 @@ class Controller:
             return subprocess.Popen(argv, cwd=cwd, **options)
         enter = ["nsenter", f"--net={self._namespaces}/net", f"--mount={self._namespaces}/mnt"]
         # nsenter --wd would keep a folder of the old mount namespace, in which getcwd() fails.
-        change_folder = ["env", f"--chdir={Path(cwd or '.').absolute()}"]
+        # Under nohup or &, hosts would inherit signals that are ignored.
+        afresh = ["env", "--default-signal", f"--chdir={Path(cwd or '.').absolute()}"]
         with _children_in(self._namespaces / "pid"):
-            child = subprocess.Popen([*enter, *change_folder, *argv], **options)
+            child = subprocess.Popen([*enter, *afresh, *argv], **options)
         self._children.add(child)
         return child
 

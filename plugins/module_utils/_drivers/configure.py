@@ -54,7 +54,8 @@ def configure(
     }
     written = {path for path, diff in diffs.items() if diff}
     outcome = Outcome([*itertools.chain(*diffs.values()), *_enable_soft_roce(config, root, check_mode)])
-    for step in _steps(config, stack, written, root):
+    # All files if any changed: a run that a full disk stopped has written some and loaded none.
+    for step in _steps(config, stack, set(files) if written else set(), root):
         try:
             if not check_mode:
                 run(step.argv)
@@ -95,12 +96,12 @@ def _enable_soft_roce(config: Config, root: Path, check_mode: bool) -> list[dict
     return [{"prepared": f"{paths.SOFT_ROCE_UNIT} is {'enabled' if wanted else 'disabled'}"}]
 
 
-def _steps(config: Config, stack: Stack, written: set[str], root: Path) -> Iterator[Step]:
+def _steps(config: Config, stack: Stack, to_load: set[str], root: Path) -> Iterator[Step]:
     """A generator, so that each step sees what the one before it did."""
     systemd = (root / "run/systemd/system").is_dir()
-    if systemd and written & _READ_BY_SYSTEMD:
+    if systemd and to_load & _READ_BY_SYSTEMD:
         yield Step(["systemctl", "daemon-reload"])
-    if config.tuning and paths.TUNING in written:
+    if config.tuning and paths.TUNING in to_load:
         yield Step(["modprobe", "sunrpc"], optional=True)
         yield Step(["sysctl", "--quiet", "--ignore", f"--load={paths.TUNING}"])
     if awaits_reboot(stack):

@@ -41,6 +41,13 @@ def test_everything_once_then_nothing_then_back(machine):
     assert files(machine) == before
 
 
+def test_what_an_interrupted_run_wrote_is_loaded_by_the_next(machine):
+    whole = apply(machine, tuning=True).commands
+    paths.under(machine.root, paths.MODULES).unlink()
+    assert apply(machine, tuning=True).commands == whole
+    assert whole[0] == "systemctl daemon-reload"
+
+
 def test_ptrace_is_not_loosened(machine):
     apply(machine, tuning=True)
     assert "ptrace" not in machine.read(paths.TUNING)
