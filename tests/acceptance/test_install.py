@@ -8,6 +8,13 @@ from lab import light_hosts
 from support import CHECKOUT
 from support.playbooks import program
 
+# What the other pages take for granted: files, an account, and a yes to the question.
+ASSUMED = (
+    "cp -r .ansible/collections/ansible_collections/hpcops/azure_rdma/examples . && echo true >fix.sh",
+    "ansible-playbook -i hosts.ini hpcops.azure_rdma.runtime -e azure_rdma_job_users=rdmajob,hpcuser",
+    "cd $(dirname hosts.ini) && mkdir group_vars && echo 'azure_rdma_confirm: true' >group_vars/all.yml",
+)
+
 
 def galaxy(folder, *arguments):
     environment = {"PATH": "/usr/bin:/bin", "LANG": "C.UTF-8", "HOME": str(folder)}
@@ -30,11 +37,17 @@ def follow(folder, commands):
     assert set(installed.rglob("*.json")) == before
 
 
-def test_the_tutorial_and_the_day_two_tasks_run_from_the_tarball(tmp_path):
+def shown(*pages):
+    """The commands for the controller. Other tests give kubectl the manifests, and rdma-run its options."""
+    return re.findall(r"^\$ ((?:ansible|cp ).*)", "".join(page.read_text() for page in pages), re.MULTILINE)
+
+
+def test_the_manuals_commands_run_from_the_tarball(tmp_path):
     galaxy(tmp_path, "build", CHECKOUT)
     galaxy(tmp_path, "install", next(tmp_path.glob("*.tar.gz")))
-    pages = "".join((CHECKOUT / f"docs/{name}.md").read_text() for name in ("tutorial", "day-two"))
-    follow(tmp_path, re.findall(r"^\$ (.*)", pages, re.MULTILINE))
+    first = [CHECKOUT / "docs/tutorial.md", CHECKOUT / "docs/day-two.md"]
+    others = sorted(set(CHECKOUT.glob("docs/*.md")).difference(first))
+    follow(tmp_path, [*shown(*first), *ASSUMED, *shown(*others)])
 
 
 def test_site_runs_from_a_git_url(tmp_path):

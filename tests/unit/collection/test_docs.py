@@ -1,8 +1,11 @@
 import ast
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 
+from plugins.module_utils._run import options
 from plugins.plugin_utils._settings import specs
 from support import CHECKOUT
 
@@ -24,6 +27,13 @@ def test_links_playbooks_and_variables_exist(page):
     for playbook in re.findall(r"ansible-playbook .*hpcops\.azure_rdma\.(\w+)", text):
         assert (CHECKOUT / f"playbooks/{playbook}.yml").exists()
     assert set(re.findall(r"(?<![\w.])azure_rdma_\w*[a-z]\b", text)) <= set(specs())
+
+
+def test_rdma_run_takes_the_command_lines_that_are_shown():
+    lines = re.findall(r"(?:^\$ |[`'\"])rdma-run (-[^`\"\n]*?- [^`'\"\n]+)", "".join(map(Path.read_text, PAGES)), re.M)
+    assert len(lines) > 5
+    for line in lines:
+        assert options.parse(shlex.split(line)).command == shlex.split(line.partition("-- ")[2])
 
 
 def test_every_finding_code_is_listed():
