@@ -94,7 +94,10 @@ def test_without_one_tuning_file_the_same_allreduce_hangs(lab):
         print(hosts, done.returncode, done.stdout[-1500:], done.stderr)
         return done.stdout.rstrip().endswith("# Allreduce") and done.returncode == 124
 
-    assert any(map(hangs, ORDERS))
+    hosts = next(filter(hangs, ORDERS), None)
+    assert hosts
+    # A fabric that had stopped would hang in the same way.
+    assert rdma_run(lab, f"--hosts {hosts} --timeout 120", ALLREDUCE, timeout=180).returncode == 0
 
 
 def test_a_container_gets_the_users_text_and_not_their_login(lab):

@@ -57,7 +57,9 @@ def mount_tag(index: int) -> str:
 def _machine(image: Path, accelerator: str, cpu: str, memory_mb: int, arguments: str = "") -> list[str]:
     return [
         *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio"),
-        *("-machine", "q35", "-accel", accelerator, "-cpu", cpu, "-smp", "1", "-m", str(memory_mb)),
+        *("-machine", "q35", "-accel", accelerator, "-cpu", cpu, "-m", str(memory_mb)),
+        # With room for only one CPU, QEMU 7 emulates no memory barriers, and a busy network card stops for good.
+        *("-smp", "1,maxcpus=2"),
         *("-kernel", str(image / "vmlinuz"), "-initrd", str(image / "initrd")),
         *("-append", f"{KERNEL_ARGUMENTS} {arguments}".strip()),
     ]

@@ -36,7 +36,10 @@ def start(lab, nodes=None, settings="", names=None, cpus=4):
     names = {host: (names or {}).get(host, host) for host in nodes}
     head = lab.hosts[0]
     lines = [f"SlurmctldHost={head}({lab.address(head)})"]
-    lines += [f"NodeName={names[host]} NodeHostname={host} NodeAddr={lab.address(host)} CPUs={cpus}" for host in nodes]
+    lines += [
+        f"NodeName={names[host]} NodeHostname={host} NodeAddr={lab.address(host)} CPUs={cpus} RealMemory=8192"
+        for host in nodes
+    ]
     config = "\n".join([*lines, _SETTINGS, settings, ""])
     # All hosts come from one image, so they have the same munge key.
     prepare = f"""
