@@ -5,16 +5,18 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Collection, Iterable
+from functools import cache
 
 _HOST_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}(\.[A-Za-z0-9][A-Za-z0-9_-]{0,62})*")
 _NAMES_SHOWN = 8
 _DIGITS = re.compile(r"([0-9]{1,100})")
 
 
-def natural_key(name: str) -> tuple[list[str | int], str]:
+@cache
+def natural_key(name: str) -> tuple[tuple[str | int, ...], str]:
     """Sort n2 before n10. The name itself breaks the tie between n1 and n01."""
     parts = _DIGITS.split(name.lower())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+    return tuple(int(part) if index % 2 else part for index, part in enumerate(parts)), name
 
 
 def natural_sorted(names: Iterable[str]) -> list[str]:

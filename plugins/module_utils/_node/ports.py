@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
 from .._names import natural_key
@@ -18,8 +17,6 @@ _MELLANOX = "0x15b3"
 _MICROSOFT = "0x1414"
 _INFINIBAND_CLASSES = ("0x0207", "0x0c06")
 _KEY_SLOTS = 128
-# The same few names are sorted many times for each of thousands of nodes.
-_name_key = cache(natural_key)
 # Each error counter with the count that a sound link may show.
 ERROR_COUNTERS = {
     "symbol_error": 0,
@@ -92,7 +89,7 @@ class PciAdapter:
 def fabric_ports(ports: Iterable[Port], fabric: str) -> list[Port]:
     """The ports of one fabric in rail order: by PCI address, which is stable where names are not."""
     chosen = (port for port in ports if port.fabric == fabric)
-    return sorted(chosen, key=lambda port: (port.pci_address, _name_key(port.netdev), _name_key(port.name)))
+    return sorted(chosen, key=lambda port: (port.pci_address, natural_key(port.netdev), natural_key(port.name)))
 
 
 def joined_partitions(ports: Iterable[Port]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, Protocol
 
 from .._findings import Finding
@@ -54,7 +55,7 @@ class Request:
     # Whether Sendrecv and Allreduce over all ranks follow.
     ring: bool = False
 
-    @property
+    @cached_property
     def pairs(self) -> list[Pair]:
         return list(zip(self.endpoints[::2], self.endpoints[1::2]))
 

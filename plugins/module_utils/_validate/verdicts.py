@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from .._findings import Finding, Severity
-from .._names import natural_key, natural_sorted
+from .._names import natural_key, natural_sorted, some_names
 from .judgement import Check, Sample, mean, peak
 from .measurements import Endpoint, Status
 from .rail import Rail
 from .remarks import rail_remarks
 from .units import figure, size_name
 
-MAX_NAMES = 8
+_ISLANDS_SHOWN = 8
 
 _REPLACE = (
     "Keep it out of jobs (exclude.txt) and stop other work on it. If it fails again, run "
@@ -66,7 +66,9 @@ def _reach(rail: Rail) -> Iterator[Verdict]:
         step = f"Check its port and firewall with hpcops.azure_rdma.health. {_REPLACE}"
         yield replace(_error("host-cut-off", [end], cause, step, "broken"), culprit="host")
     if len(islands) > 1:
-        listed = "; ".join(f"{len(island)} hosts ({_some(island)})" for island in islands[:MAX_NAMES])
+        listed = "; ".join(
+            f"{len(island)} hosts ({some_names([end.host for end in island])})" for island in islands[:_ISLANDS_SHOWN]
+        )
         cause = f"The hosts form {len(islands)} islands{_on(everyone)} that do not reach each other: {listed}."
         step = "Put all VMs in one scale set with a single placement group, or keep each job inside one island."
         yield _error("fabric-islands", [end for island in islands[1:] for end in island], cause, step, "unreachable")
@@ -180,8 +182,3 @@ def _path(ends: Sequence[Endpoint]) -> str:
 
 def _on(ends: Sequence[Endpoint]) -> str:
     return f" on rail {ends[0].rail}" if ends and ends[0].port else ""
-
-
-def _some(ends: Sequence[Endpoint]) -> str:
-    hosts = natural_sorted(end.host for end in ends)
-    return ", ".join(hosts[:MAX_NAMES]) + (" and more" if len(hosts) > MAX_NAMES else "")

@@ -8,6 +8,7 @@ import tarfile
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -131,7 +132,8 @@ def _file_name(text: str) -> str:
 
 def _cleaner(members: Sequence[Member]) -> Callable[[str], str]:
     mask = masker({name: str(given) for name, given in member.settings["mpi_env"].items()} for member in members)
-    return lambda text: redact(mask(text))
+    # Like nodes repeat the same few words.
+    return cache(lambda text: redact(mask(text)))
 
 
 def _shareable(facts: NodeFacts) -> NodeFacts:
