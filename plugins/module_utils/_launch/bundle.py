@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 import io
 import marshal
 import os
+import re
 import subprocess
 import sys
 import zipfile
@@ -16,6 +16,8 @@ PACKAGE = "azure_rdma"
 
 _ROOT = Path(__file__).parents[1]
 _COMPILE_SECONDS = 300
+# Every node builds rdma-run on every run, and a syntax tree of each file would double that cost.
+_RELATIVE_IMPORT = re.compile(r"^ *from (\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 # Run in a fresh interpreter with a fixed hash seed: the bytes of compiled code depend on both.
 _COMPILE = """
 import importlib.util, marshal, sys
@@ -62,11 +64,10 @@ def _sources(first: str) -> dict[str, bytes]:
 
 def _imports(importer: str, text: bytes) -> Iterator[str]:
     """The files that the relative imports may name."""
-    for node in ast.walk(ast.parse(text)):
-        if isinstance(node, ast.ImportFrom) and node.level:
-            base = PurePosixPath(importer).parents[node.level - 1].joinpath(*(node.module or "").split("."))
-            yield f"{base}.py"
-            yield from (f"{base / alias.name}.py" for alias in node.names)
+    for dots, module, names in _RELATIVE_IMPORT.findall(text.decode()):
+        base = PurePosixPath(importer).parents[len(dots) - 1].joinpath(*module.split("."))
+        yield f"{base}.py"
+        yield from (f"{base}/{name}.py" for name in re.findall(r"\w+", names))
 
 
 def _read(name: str) -> bytes | None:

@@ -90,6 +90,8 @@ class MpiFabric:
         seconds = self._workload.deadline(ranks, 1 + _RING_PASSES * request.ring)
         # Never -map: with it, IMB prints rows against the wrong groups.
         argv = [*self._imb(names, DEFAULT_PROGRAM, ranks), "-multi", "1"]
+        # Allreduce need only finish, so it can do without a barrier after each repetition. PingPong has none.
+        argv += ["-sync", "0"] if request.ring else []
         stalled = _silence_watch(self._workload.deadline(ranks, 2))
         ran = self._runner.run(request.purpose, request.endpoints, argv, seconds, give_up=stalled)
         run = imb.parse(ran.stdout)

@@ -1,6 +1,9 @@
+import ast
+import io
 import subprocess
 import sys
 import zipfile
+from importlib.util import resolve_name
 
 import pytest
 
@@ -21,6 +24,17 @@ def test_imports_inside_functions_are_followed_and_nothing_needs_ansible(tmp_pat
     assert {"azure_rdma/_validate/contained.py", "azure_rdma/_validate/diagnose.pyc"} <= set(names)
     script = "import azure_rdma._validate.engine, azure_rdma._validate.contained"
     subprocess.run([sys.executable, "-S", "-c", script], env={"PYTHONPATH": str(app)}, cwd="/", check=True)
+
+
+@pytest.mark.parametrize("entry", ["_validate.worker:main", "_run.cli:main"])
+def test_every_file_that_is_imported_is_in_it(entry):
+    archive = zipfile.ZipFile(io.BytesIO(bundle.build(entry)))
+    held = {name.removesuffix(".py").replace("/", ".") for name in archive.namelist() if name.endswith(".py")}
+    for module in held:
+        for node in ast.walk(ast.parse(archive.read(module.replace(".", "/") + ".py"))):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                base = resolve_name("." * node.level + (node.module or ""), module.rpartition(".")[0])
+                assert base in held or {f"{base}.{alias.name}" for alias in node.names} <= held
 
 
 def test_a_rank_does_not_pay_for_the_launchers_imports(tmp_path):
