@@ -1,7 +1,7 @@
 ---
 namespace: hpcops
 name: azure_rdma
-version: 0.1.0
+version: 0.1.1
 readme: README.md
 authors:
   - The hpcops.azure_rdma contributors

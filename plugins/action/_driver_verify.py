@@ -10,6 +10,7 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._errors import Refusal
 from ..plugin_utils._action import Action
+from ..plugin_utils._module_results import failure_line
 
 # A Soft-RoCE link has no training and no subnet manager to wait for.
 _SOFT_ROCE_SECONDS = 15
@@ -45,7 +46,7 @@ class ActionModule(Action):
         answer = self._execute_module("hpcops.azure_rdma._driver_probe", options, task_vars=self.variables)
         if answer.get("failed"):
             # A shutdown ends the module before it ends the connection.
-            raise AnsibleConnectionFailure(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".strip())
+            raise AnsibleConnectionFailure(failure_line(answer))
         return {**limit, **{key: answer[key] for key in ("user", "open_fault", "changed")}}
 
     def _login_memlock(self) -> int | None:

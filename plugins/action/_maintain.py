@@ -11,6 +11,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ..plugin_utils._action import Action
 from ..plugin_utils._maintenance.outcomes import Outcome
 from ..plugin_utils._maintenance.request import source_path
+from ..plugin_utils._module_results import failure_text
 
 # Input is closed, so that a command that asks a question ends and does not wait.
 BOUNDED = 'exec timeout --kill-after=10 "$1" bash -c -- "$2" </dev/null'
@@ -65,5 +66,4 @@ class ActionModule(Action):
 
 
 def _failure(result: Mapping[str, Any]) -> Mapping[str, Any]:
-    cause = f"{result.get('msg', '')}\n{result.get('module_stderr', '')}".strip()
-    return {"outcome": Outcome(False, "failed", stderr=cause)}
+    return {"outcome": Outcome(False, "failed", stderr=failure_text(result))}

@@ -8,6 +8,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..plugin_utils._action import Action
+from ..plugin_utils._module_results import failure_line
 
 
 class ActionModule(Action):
@@ -30,6 +31,6 @@ class ActionModule(Action):
         }
         if facts:
             return {"host": host, "facts": facts, **tally}
-        trouble = " ".join(f"{answer.get('msg', '')} {answer.get('module_stderr', '')}".split())[-400:]
+        trouble = failure_line(answer)
         self._display.warning(f"{host} could not be observed: {trouble}")
         return {"host": host, "trouble": trouble, **tally}

@@ -9,6 +9,7 @@ from typing import Any
 from ..module_utils._errors import Refusal
 from ..module_utils._files import File, apply
 from ..plugin_utils._action import Action
+from ..plugin_utils._module_results import failure_line
 from ..plugin_utils._reports.wording import printable
 
 SHOWN_LINES = 200
@@ -25,7 +26,7 @@ class ActionModule(Action):
         options = {"argv": ["sh", "-c", 'exec "$@" <"$0"', script, *args["argv"]], "expand_argument_vars": False}
         done = self._execute_module("ansible.legacy.command", options, task_vars=self.variables)
         if not done.get("end"):
-            raise Refusal(f"The job could not be started: {done.get('msg', '')} {done.get('module_stderr', '')}")
+            raise Refusal(f"The job could not be started: {failure_line(done)}")
         lines = [*done["stdout"].splitlines(), *done["stderr"].splitlines()]
         apply([File(str(log), "".join(f"{line}\n" for line in lines), 0o600)], check_mode=False)
         if not self._task.no_log:

@@ -12,6 +12,7 @@ from ansible.release import __version__ as ansible_version
 from ..module_utils._drivers.catalog import system_name
 from ..module_utils._errors import Refusal
 from ..module_utils._node.system import OperatingSystem
+from ._module_results import failure_text
 
 # Runs a built-in module with the given options.
 Execute = Callable[[str, dict[str, Any]], Mapping[str, Any]]
@@ -71,6 +72,6 @@ def _complaint(result: Mapping[str, Any]) -> str:
     if not result.get("failed"):
         return ""
     # apt's message is its command line and its errors again; what it could not resolve is in its output.
-    parts = [result.get("stdout"), result.get("stderr")] if result.get("stderr") else [result.get("msg")]
+    parts = [result.get("stdout"), result.get("stderr")] if result.get("stderr") else [failure_text(result)]
     lines = "\n".join(map(str, filter(None, [*parts, *result.get("failures", ())]))).splitlines()
-    return "\n".join([line for line in lines if line.strip()][-_SHOWN_LINES:]) or "it gave no reason"
+    return "\n".join([line for line in lines if line.strip()][-_SHOWN_LINES:])

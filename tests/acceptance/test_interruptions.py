@@ -68,11 +68,14 @@ def assert_no_space(result):
     assert "No space left on device" in result.output, result.output
 
 
+@pytest.fixture(scope="class")
+def lab():
+    with light_hosts(2) as hosts:
+        yield hosts
+
+
 class TestOnLightHosts:
-    @pytest.fixture(scope="class")
-    def lab(self):
-        with light_hosts(2) as hosts:
-            yield hosts
+    """A class, so that its lab ends before the guests start."""
 
     @pytest.mark.parametrize("task", TASKS)
     def test_the_controller_is_killed_in_a_task_of_cluster_or_runtime(self, lab, task):

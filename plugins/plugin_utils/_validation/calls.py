@@ -13,6 +13,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ...module_utils._errors import Refusal
+from .._module_results import failure_line, failure_text
 
 
 class Lost(Exception):
@@ -32,9 +33,9 @@ def call(execute: Callable[[], Mapping[str, Any]], seconds: float) -> Mapping[st
     except _Overdue:
         raise Lost(f"it did not answer for {seconds:.0f} seconds") from None
     if answer.get("failed") and "module_stderr" in answer:
-        raise Lost(" ".join(f"{answer.get('msg', '')} {answer['module_stderr']}".split())[-400:])
+        raise Lost(failure_line(answer))
     if answer.get("failed"):
-        raise Refusal(str(answer.get("msg")))
+        raise Refusal(failure_text(answer))
     return answer
 
 

@@ -1,0 +1,23 @@
+"""Why a module failed, for actions that call one and report on it themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+
+def failure_text(result: Mapping[str, Any]) -> str:
+    """A module that dies of an exception, as copy does on a full disk, has no `msg` until its task ends."""
+    message = result.get("msg") or " ".join(_causes(getattr(result.get("exception"), "event", None)))
+    return f"{message}\n{result.get('module_stderr') or ''}".strip() or "The module gave no reason."
+
+
+def failure_line(result: Mapping[str, Any]) -> str:
+    """The end of that text, which is where a traceback names its cause."""
+    return " ".join(failure_text(result).split())[-400:]
+
+
+def _causes(event: Any) -> Iterator[str]:
+    while event:
+        yield str(event.msg)
+        event = event.chain and event.chain.event
