@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 
 import pytest
 import yaml
@@ -74,6 +75,18 @@ def test_the_example_benchmark_runs_in_an_image(lab, image, target):
     assert result.returncode == 0, result.output
     log = (result.output_dir / f"jobs/imb/{target}.log").read_text()
     assert re.search(r"#processes = 2\b.*All processes entering MPI_Finalize", log, re.DOTALL)
+
+
+@pytest.mark.parametrize(("target", "statuses"), [("rdma-run", {42}), ("step", {42, 143})])
+def test_a_container_job_that_fails_on_a_signal_under_slurm_is_no_success(lab, image, target, statuses):
+    step = "scancel --signal=TERM $(squeue --steps --noheader --format=%i | sort --version-sort | tail -n 1)"
+    script = f"""
+        : >out; rdma-run --image {image} -- sh -c 'trap "exit 42" TERM; echo up; while :; do sleep 0.1; done' >out &
+        job=$!; until [ $(grep -c up out) = 2 ]; do sleep 0.2; done
+        {step if target == "step" else "kill $job"}; wait $job
+    """
+    done = lab.sh("n01", f"salloc --nodes=2 bash -c {shlex.quote(script)}", user="rdmajob", check=False, timeout=60)
+    assert done.returncode in statuses, done.stderr
 
 
 def test_sbatch_takes_the_written_script(lab):

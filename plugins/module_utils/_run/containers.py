@@ -8,6 +8,7 @@ import re
 import resource
 import shlex
 import shutil
+import signal
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
@@ -163,6 +164,12 @@ def signal_container(engine: str, name: str, engine_pid: int, number: int) -> No
             if _ask(engine, "kill", f"--signal={number}", name).status == 0:
                 return
             time.sleep(_RETRY_SECONDS)
+
+
+def trusted_status(engine: str, status: int, signals: Sequence[int]) -> int:
+    """`signals` reached the engine after all, as Slurm's do. Podman's 0 then says nothing about the rank."""
+    ending = [number for number in signals if number in (signal.SIGINT, signal.SIGTERM)]
+    return 128 + ending[0] if engine == "podman" and ending and not status else status
 
 
 def _ask(engine: str, *arguments: str) -> Outcome:

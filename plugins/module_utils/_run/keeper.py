@@ -39,7 +39,7 @@ from .job import (
     users_environment,
 )
 from .messages import Message, encoded
-from .signals import outlive_signals
+from .signals import order_signal, outlive_signals
 
 # Below the kernel's own range, from which the MPI may take a port at any moment.
 _MASTER_PORTS = range(20000, 30000)
@@ -95,8 +95,8 @@ def _serve(order: dict[str, Any], folder: Path) -> None:
 
 def _watch(share: Share, folder: Path, reports: int) -> tuple[list[int], list[int]]:
     """Until the input closes. Returns the process groups of the ranks that have not ended, and the others' statuses."""
-    # With a container, the group's leader alone: it passes the signal on, past the engine.
-    kill = os.kill if share.job.container else os.killpg
+    # With a container, the group's leader passes the signal on, past the engine.
+    kill = order_signal if share.job.container else os.killpg
     running: dict[int, int] = {}
     statuses: list[int] = []
     # A rank that starts late gets these too.

@@ -17,10 +17,10 @@ from .._findings import Finding
 from .._launch.processes import SCRATCH_PREFIX, TOKEN_VARIABLE, scratch_folder
 from .._node.readiness import memlock_findings
 from .._plain import from_plain, to_plain
-from .containers import signal_container, start_rank
+from .containers import signal_container, start_rank, trusted_status
 from .job import REPORTS_PIPE, SHARE_FILE, Share, rank_environment
 from .limits import lift_memlock
-from .signals import handle_signals, outlive_signals, shell_status
+from .signals import outlive_signals, shell_status, take_orders
 from .statuses import CANNOT_RUN, NOT_FOUND, REFUSED
 
 
@@ -46,11 +46,13 @@ def run_rank(master_port: str) -> int:
         # Signals go to the whole group, as a terminal's do. Launchers mostly make one for each rank already.
         if os.getpgrp() != os.getpid():
             os.setpgid(0, 0)
-        outlive_signals()
+        heard = outlive_signals()
         try:
             process = _start(share, environment)
             report(group=os.getpid())
             status = shell_status(process.wait())
+            if job.container:
+                status = trusted_status(job.container.engine, status, heard)
         except OSError as error:
             print(f"rdma-run: {share.node.name}: {job.command[0]}: {error.strerror}", file=sys.stderr)
             status = NOT_FOUND if isinstance(error, FileNotFoundError) else CANNOT_RUN
@@ -79,7 +81,7 @@ def _start(share: Share, environment: Mapping[str, str]) -> subprocess.Popen[byt
     if job.container:
         name = f"{SCRATCH_PREFIX}{job.token}-{environment['RANK']}"
         engine = start_rank(job.container, job.mpi, share.ports, job.command, environment, name=name)
-        handle_signals(partial(signal_container, job.container.engine, name, engine.pid))
+        take_orders(partial(signal_container, job.container.engine, name, engine.pid))
         return engine
     # The rank talks to its launcher over a socket that it inherits.
     return subprocess.Popen(job.command, env={**environment, "PWD": job.workdir}, cwd=job.workdir, close_fds=False)

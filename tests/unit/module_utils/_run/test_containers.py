@@ -132,6 +132,14 @@ def test_a_signal_is_tried_until_the_container_takes_it_or_the_engine_ends(tmp_p
         assert run.wait() == 42
 
 
+@pytest.mark.parametrize(
+    ("engine", "status", "signals", "wanted"),
+    [("podman", 0, [10, 15], 143), ("podman", 42, [15], 42), ("podman", 0, [10], 0), ("docker", 0, [15], 0)],
+)
+def test_a_podman_that_was_signalled_does_not_pass_for_a_success(engine, status, signals, wanted):
+    assert containers.trusted_status(engine, status, signals) == wanted
+
+
 def test_the_relay_admits_only_the_rank():
     launcher, channel = socket.socketpair()
     variables = pmi_relay.start(channel.fileno(), "3", "4")
