@@ -10,6 +10,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -30,6 +31,7 @@ LENT_MPI = "/opt/azure-rdma-host-mpi"
 _ENTRY_VARIABLE = "AZURE_RDMA_ENTRY"
 _LABEL = "azure-rdma.job"
 _ASK_SECONDS = 120
+_START_SECONDS = 600
 _RETRY_SECONDS = 0.2
 # What launchers tell a rank, and what of that holds only outside the image.
 _FROM_LAUNCHER = ("PMI_", "PMIX_", "I_MPI_", "MPI_LOCAL", "MPIR_CVAR_", "HYDRA_", "OMPI_", "SLURM_")
@@ -159,9 +161,14 @@ def signal_container(engine: str, name: str, engine_pid: int, number: int) -> No
 
     Podman itself must get no signal: if it has no container to pass one to, it exits 0 whatever the rank's status.
     """
+    deadline = time.monotonic() + _START_SECONDS
     with contextlib.suppress(ChildProcessError):
         while not os.waitid(os.P_PID, engine_pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-            if _ask(engine, "kill", f"--signal={number}", name).status == 0:
+            done = _ask(engine, "kill", f"--signal={number}", name)
+            if done.status == 0:
+                return
+            if time.monotonic() > deadline:
+                print(f"rdma-run: signal {number} did not reach {name}: {done.stderr.strip()}", file=sys.stderr)
                 return
             time.sleep(_RETRY_SECONDS)
 

@@ -132,6 +132,14 @@ def test_a_signal_is_tried_until_the_container_takes_it_or_the_engine_ends(tmp_p
         assert run.wait() == 42
 
 
+def test_a_signal_that_the_engine_keeps_refusing_is_given_up_with_a_message(monkeypatch, capsys):
+    monkeypatch.setattr(containers, "_START_SECONDS", 0)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as run:
+        containers.signal_container("false", "rank", run.pid, 15)
+        assert run.poll() is None
+    assert "signal 15 did not reach rank" in capsys.readouterr().err
+
+
 @pytest.mark.parametrize(
     ("engine", "status", "signals", "wanted"),
     [("podman", 0, [10, 15], 143), ("podman", 42, [15], 42), ("podman", 0, [10], 0), ("docker", 0, [15], 0)],
