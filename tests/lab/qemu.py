@@ -58,7 +58,7 @@ def _machine(image: Path, accelerator: str, cpu: str, memory_mb: int, arguments:
     return [
         *("qemu-system-x86_64", "-nodefaults", "-no-user-config", "-display", "none", "-serial", "stdio"),
         *("-machine", "q35", "-accel", accelerator, "-cpu", cpu, "-m", str(memory_mb)),
-        # With room for only one CPU, QEMU 7 emulates no memory barriers, and a busy network card stops for good.
+        # With room for only one CPU, a busy network card stops for good, probably as QEMU 7 omits memory barriers.
         *("-smp", "1,maxcpus=2"),
         *("-kernel", str(image / "vmlinuz"), "-initrd", str(image / "initrd")),
         *("-append", f"{KERNEL_ARGUMENTS} {arguments}".strip()),
