@@ -13,6 +13,7 @@ from lab.base import Lab
 from lab.guests import rdma_guests
 from lab.light import LightLab, light_hosts
 from lab.system import LabError, say
+from lab.tree import DEBIAN_RELEASES
 
 LINK_MBIT = 1000
 SLOW_MBIT = 200
@@ -26,6 +27,7 @@ def parse(argv: list[str]) -> argparse.Namespace:
     run = parser.add_subparsers(required=True, dest="verb").add_parser("run", usage=__doc__)
     run.add_argument("kind", choices=["light", "rdma"])
     run.add_argument("--hosts", type=int, metavar="N", help="default: 4 light hosts or 2 guests")
+    run.add_argument("--release", choices=DEBIAN_RELEASES, help="default: the machine's own")
     run.add_argument("--fault", choices=["slow-host"], help="shape every link, and make one host slow (light only)")
     run.add_argument("--mpi", action="store_true", help="start with Intel MPI in place")
     run.add_argument("--login", choices=["root", "admin"], default="root", help="Ansible's user")
@@ -43,8 +45,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 def start(options: argparse.Namespace) -> AbstractContextManager[Lab]:
     if options.kind == "rdma":
-        return rdma_guests(options.hosts, mpi=options.mpi, login=options.login)
-    return light_hosts(options.hosts, mpi=options.mpi, login=options.login)
+        return rdma_guests(options.hosts, release=options.release, mpi=options.mpi, login=options.login)
+    return light_hosts(options.hosts, release=options.release, mpi=options.mpi, login=options.login)
 
 
 def slow_one_host(lab: LightLab) -> None:

@@ -13,6 +13,7 @@ from lab.guest_image import guest_image
 from lab.mpi import MPI_LIBRARIES
 from lab.state import CONTROLLER_ADDRESS, Spec, bridge_port, host_names
 from lab.system import Argv, LabError, require, say, wait_for, write_file
+from lab.tree import choose_release
 
 GUEST_PROGRAMS = {**PROGRAMS, "qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs"}
 BOOT_SECONDS = 600
@@ -123,6 +124,7 @@ class GuestLab(Lab):
 def rdma_guests(
     count: int = 2,
     *,
+    release: str | None = None,
     rails: int = 1,
     cpus: Sequence[str] | None = None,
     memory_mb: int = 2048,
@@ -142,7 +144,7 @@ def rdma_guests(
         raise LabError(f"cpus needs one model for each of the {count} guests")
     if not all(Path(source).is_dir() for source in (mounts or {}).values()):
         raise LabError("guests can mount only folders that exist")
-    image = guest_image([*packages, *(MPI_LIBRARIES if mpi else ())])
+    image = guest_image(choose_release(release), [*packages, *(MPI_LIBRARIES if mpi else ())])
     spec = Spec("rdma", hosts, str(image), login, plan_mounts(mounts, mpi=mpi), rails=rails)
     with start_controller(networks=rails + 1) as controller:
         spec.save(controller.folder)

@@ -16,7 +16,7 @@ from lab.faults import Faults
 from lab.mpi import MPI_LIBRARIES
 from lab.state import CONTROLLER_ADDRESS, Mount, Spec, bridge_port, host_names
 from lab.system import HERE, Argv, LabError, require, wait_for, write_file
-from lab.tree import build_tree, tree_recipe
+from lab.tree import build_tree, choose_release, tree_recipe
 
 BOOT_SECONDS = 120
 NAMESPACES = ("--net", "--mount", "--uts", "--ipc", "--pid", "--cgroup")
@@ -163,6 +163,7 @@ class LightLab(Lab):
 def light_hosts(
     count: int,
     *,
+    release: str | None = None,
     login: str = "root",
     mpi: bool = False,
     packages: Iterable[str] = (),
@@ -173,7 +174,8 @@ def light_hosts(
     require(PROGRAMS)
     hosts = host_names(count)
     baked = [*packages, *(MPI_LIBRARIES if mpi else ())]
-    image = cached("light", tree_recipe(baked), lambda tree: build_tree(tree, baked))
+    codename = choose_release(release)
+    image = cached("light", tree_recipe(codename, baked), lambda tree: build_tree(tree, codename, baked))
     spec = Spec("light", hosts, str(image), login, plan_mounts(mounts, mpi=mpi), shared_home=shared_home)
     with start_controller(networks=1) as controller:
         spec.save(controller.folder)
