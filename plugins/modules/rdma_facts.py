@@ -135,8 +135,9 @@ ansible_facts:
           type: dict
         jobs:
           description: >-
-            Up to eight running Slurm steps, MPI launchers and other programs that hold an adapter open, each with
-            C(kind), C(program) and C(user). Empty on an idle node.
+            Up to eight Slurm or PBS jobs, pods, containers, launchers and programs that use a GPU or an adapter, each
+            with C(kind), C(program), C(user), C(id) and C(name). Where a scheduler cannot be asked, an entry's
+            C(doubt) says why. Empty only on an idle node.
           type: list
           elements: dict
         gpus:

@@ -152,5 +152,6 @@ def test_a_real_port_real_limits_and_the_journal():
         lab.sh("n01", faults)
         assert said(lab.playbook("health", timeout=90)) == {("port-down", "n01"), ("service-memlock-limited", "n01")}
         facts = facts_of(lab, "n01")
-        assert facts["jobs"] == [{"kind": "verbs", "program": "sleep", "user": "job"}]
+        # The stand-in for slurmd has no squeue to ask.
+        assert [(job["kind"], job["user"]) for job in facts["jobs"]] == [("slurm", ""), ("verbs", "job")]
         assert facts["inspection"]["flaps"][0]["last_day"] >= 6

@@ -31,9 +31,15 @@ def output_of(argv: Sequence[str], *, seconds: float = 10, env: Mapping[str, str
         return ""
 
 
-def run(argv: Sequence[str], seconds: float = 120, *, check: bool = True) -> str:
-    """All that the program printed. Refuses if it cannot start, does not end in time or, with `check`, fails."""
-    environment, command = {**os.environ, "PATH": _path(), "LC_ALL": "C"}, " ".join(argv)[:200]
+def run(argv: Sequence[str], seconds: float = 120, *, check: bool = True, env: Mapping[str, str] | None = None) -> str:
+    """All that the program printed. Refuses if it cannot start, does not end in time or, with `check`, fails.
+
+    `env` takes the place of our own variables.
+    """
+    environment, command = (
+        {**(os.environ if env is None else env), "PATH": _path(), "LC_ALL": "C"},
+        " ".join(argv)[:200],
+    )
     try:
         done = subprocess.run(
             argv, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=seconds, env=environment

@@ -121,7 +121,7 @@ def observe(
         libraries=loadable_libraries(),
         mpis=mpis,
         mpi_lacks={mpi.root: lacks for mpi in mpis if (lacks := lacking_by_fabric(mpi))},
-        jobs=running_jobs(processes, root),
+        jobs=running_jobs(processes, root, job_users),
         gpus=len(gpus),
         gpu_vendor=gpus[0] if gpus else "",
         azure=azure,

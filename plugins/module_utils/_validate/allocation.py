@@ -15,6 +15,7 @@ from .._errors import Refusal
 from .._findings import Finding
 from .._launch.processes import never
 from .._launch.ssh import Reply, reply_to
+from .._node.schedulers import VALIDATION_JOB
 from .._run.slurm import helper_step, node_names, pmi_plugin, slurm, srun_command
 from .plan import Node
 from .workers import Workers
@@ -43,7 +44,7 @@ class SlurmWorkers(Workers):
         nodelist = self.own_folder / "nodes"
         nodelist.write_text("".join(f"{name}\n" for name in names))
         options = [f"--partition={partition}", f"--nodes={len(names)}", f"--nodefile={nodelist}", "--exclusive"]
-        options += ["--no-kill", f"--immediate={_WAIT_SECONDS}", "--job-name=azure-rdma-validate", "--quiet"]
+        options += ["--no-kill", f"--immediate={_WAIT_SECONDS}", f"--job-name={VALIDATION_JOB}", "--quiet"]
         # The allocation lasts as long as this pipe, and so ends with the engine however that ends.
         argv = ["salloc", *options, "sh", "-c", 'echo "$SLURM_JOB_ID"; exec cat']
         pipe = subprocess.PIPE

@@ -101,7 +101,7 @@ def contents(case: Case, evidence: Mapping[str, Mapping[str, str]], output_dir: 
             for category, body in drafts(member.facts, about.get(member.host, ()), case.health["created"]).items():
                 data[f"guest-health-reports/{_file_name(member.host)}-{category}.json"] = body
     if case.validation:
-        data["validation/report.json"] = case.validation
+        data["validation/report.json"] = _without_jobs(case.validation)
         texts |= dict(_launch_logs(case.validation, {member.host for member in affected}, output_dir))
     texts["README.txt"] = _readme(case, affected, evidence, data)
     return {
@@ -138,7 +138,17 @@ def _cleaner(members: Sequence[Member]) -> Callable[[str], str]:
 
 def _shareable(facts: NodeFacts) -> NodeFacts:
     """Accounts, their keys and who runs what are no business of Azure's."""
-    return replace(facts, cluster=ClusterState(), jobs=tuple(replace(job, user="") for job in facts.jobs))
+    jobs = tuple(replace(job, user="", name="") for job in facts.jobs)
+    return replace(facts, cluster=ClusterState(), jobs=jobs)
+
+
+def _without_jobs(report: Report) -> Report:
+    """The finding of a busy node names its jobs and their owners."""
+    findings = [
+        {**finding, "cause": "It was running a job."} if finding["code"] == "node-busy" else finding
+        for finding in report["findings"]
+    ]
+    return {**report, "findings": findings}
 
 
 def _cleaned(data: Any, clean: Callable[[str], str]) -> Any:

@@ -11,7 +11,7 @@ from plugins.module_utils._findings import Finding
 from plugins.module_utils._health.inspection import Flaps, Inspection
 from plugins.module_utils._node.memlock import Limit
 from plugins.module_utils._node.ports import PciAdapter
-from plugins.module_utils._node.processes import Job
+from plugins.module_utils._node.processes import Job, describe_jobs
 from plugins.module_utils._validate.measurements import Diagnosis, Launch
 from plugins.plugin_utils._health.assessment import health_report
 from plugins.plugin_utils._health.bundle import Case, archive, contents, last_validation
@@ -116,3 +116,13 @@ def test_odd_names_stay_inside_the_archive_and_a_silent_node_is_named(tmp_path):
         assert "bundle/nodes/a%2Fb/facts.json" in tar.getnames()
         assert not [name for name in tar.getnames() if ".." in name.split("/")]
         assert "No logs from lost" in tar.extractfile("bundle/README.txt").read().decode()
+
+
+def test_neither_the_facts_nor_the_last_validation_say_who_runs_what(tmp_path):
+    jobs = (Job("slurm", "", "annika", "12", "merger-model"), Job("pod", "python3", "annika", "1f", "lab/merger-0"))
+    cause = f"It is running a job: {describe_jobs(jobs)}."
+    save_validation(tmp_path, Finding("node-busy", "warning", ("n1",), cause, "Wait."))
+    files = contents(case_of(tmp_path, replace(DOWN, jobs=jobs)), {}, tmp_path)
+    assert "node-busy" in files["validation/report.json"]
+    assert [job["kind"] for job in json.loads(files["nodes/n1/facts.json"])["jobs"]] == ["slurm", "pod"]
+    assert not [name for name, text in files.items() if "annika" in text or "merger" in text]
