@@ -35,6 +35,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._cluster.accounts import stop_ageing
 from ..module_utils._cluster.model import loads
 from ..module_utils._files import apply, read_text
 from ..module_utils._module import run_module
@@ -62,6 +63,7 @@ def install(module: AnsibleModule) -> dict[str, Any]:
     diff = apply_private(private, setup.job_users, check_mode=module.check_mode)
     files = [*environment_files(setup, variables, has_private=bool(private)), program_file(), *slurm_files()]
     diff += apply(files, check_mode=module.check_mode)
+    diff += [change for user in setup.job_users for change in stop_ageing(user, check_mode=module.check_mode)]
     uses_rdma = setup.enabled and setup.has_adapter and setup.fabric != "tcp"
     lifted, due = lift_slurmd_memlock(check_mode=module.check_mode) if uses_rdma else ([], [])
     return {"diff": diff + lifted, "due": due}

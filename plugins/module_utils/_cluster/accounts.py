@@ -17,7 +17,7 @@ from .._errors import Refusal
 from .._files import make_folder
 from .._identity import acting_as
 from .._node.commands import run
-from .._node.sysfs import value
+from .._node.sysfs import ROOT, value
 from .._paths import KEYS_DIR
 
 # Each of these gives root, directly or by way of a daemon or a raw disk.
@@ -26,6 +26,10 @@ _POWERFUL_GROUPS = {"root", "sudo", "wheel", "admin", "docker", "lxd", "incus-ad
 KEY_NAME = "id_ecdsa"
 _PUBLIC_KEY = re.compile(r"((?:ssh|ecdsa)-[\w-]+ [A-Za-z0-9+/=]+)(?: (.*))?")
 _COMMAND_SECONDS = 30
+# What the role job_runtime gives the accounts that it creates.
+OWN_COMMENT, _NO_PASSWORD = "MPI jobs", "*"
+# chage shows a password that may get this old as one that never expires.
+_NEVER_DAYS = 10000
 
 
 @dataclass(frozen=True)
@@ -92,6 +96,26 @@ def equip(name: str, host: str, vm_id: str, *, check_mode: bool) -> list[str]:
         raise Refusal(f"Cannot set up {name} on {host}: {error}") from error
     present = {"home folder": account.has_home, "ssh key": bool(account.public_key)}
     return [f"{thing} of {name}" for thing, there in present.items() if not there]
+
+
+def stop_ageing(name: str, *, check_mode: bool, root: Path = ROOT) -> list[dict[str, str]]:
+    """Keep an account that we created from expiring. Returns the diff.
+
+    useradd applies a hardened image's PASS_MAX_DAYS even where there is no password. Once that many days have passed,
+    PAM refuses logins by key too, and nobody can change the password.
+    """
+    entry, secret = (_local_entry(root / "etc" / table, name) for table in ("passwd", "shadow"))
+    ours = entry[4:5] == [OWN_COMMENT] and secret[1:2] == [_NO_PASSWORD]
+    longest_days = "".join(secret[4:5])
+    if not (ours and longest_days.isdecimal() and int(longest_days) < _NEVER_DAYS):
+        return []
+    if not check_mode:
+        run(["chage", "--maxdays", "-1", "--inactive", "-1", name], _COMMAND_SECONDS)
+    return [{"prepared": f"{name} has no password, and no longer expires after {longest_days} days\n"}]
+
+
+def _local_entry(table: Path, name: str) -> list[str]:
+    return next((line.split(":") for line in value(table).splitlines() if line.startswith(f"{name}:")), [])
 
 
 def _make_home(account: Account) -> None:

@@ -16,7 +16,7 @@ from .._node.sysfs import children
 from .._paths import CONFIG_DIR
 
 PUBLIC_JSON = f"{CONFIG_DIR}/extra.json"
-# Holds a folder for each job account, open to root and to that account's group.
+# Holds a folder for each job account, open to root and to that account.
 PRIVATE_DIR = f"{CONFIG_DIR}/private"
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")

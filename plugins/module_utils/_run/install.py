@@ -27,7 +27,7 @@ from .._mpi import Mpi
 from .._node.ports import Port, fabric_ports
 from .._node.sysfs import children
 from .._paths import CONFIG_DIR, ENV_FILE, RDMA_RUN
-from . import shell_files
+from . import acl, shell_files
 from .cli import main
 from .extra import PRIVATE_DIR, PUBLIC_JSON
 from .slurm_node import has_slurm
@@ -112,15 +112,16 @@ def apply_private(
 
 
 def _close_folder(path: Path, user: str, *, check_mode: bool) -> bool:
+    """Open it to that account alone. Its primary group may be everyone's, and as the owner it could change files."""
     if check_mode and not path.exists():
         return True
-    group = pwd.getpwnam(user).pw_gid
-    if path.exists() and (path.stat().st_gid, path.stat().st_mode & 0o7777) == (group, 0o750):
+    access = acl.one_reader(pwd.getpwnam(user).pw_uid)
+    if acl.of(path) == access:
         return False
     if not check_mode:
         make_folder(path)
-        os.chown(path, -1, group)
-        path.chmod(0o750)
+        os.chown(path, -1, os.getegid())
+        acl.put(path, access)
     return True
 
 

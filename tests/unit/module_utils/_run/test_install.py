@@ -1,7 +1,9 @@
 import os
 import pwd
 import subprocess
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -88,3 +90,27 @@ def test_private_variables_are_closed_to_others_and_never_in_the_diff(tmp_path):
     assert write({"TOKEN": "s3cret"}) == []
     assert write({})
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be other accounts")
+@pytest.mark.parametrize("earlier", [False, True], ids=["new", "open to the group"])
+def test_only_the_account_reads_its_private_variables_and_it_cannot_change_them(earlier):
+    account = pwd.getpwnam("nobody")
+
+    def may(uid, script):
+        options = {"user": uid, "group": account.pw_gid, "extra_groups": [], "capture_output": True, "cwd": top}
+        return subprocess.run(["sh", "-c", script], **options).returncode == 0
+
+    # pytest's own folders are closed to other accounts.
+    with tempfile.TemporaryDirectory() as top:
+        os.chmod(top, 0o755)
+        if earlier:
+            Path(top, "nobody").mkdir(0o750)
+            os.chown(Path(top, "nobody"), 0, account.pw_gid)
+        apply_private({"TOKEN": "s3cret"}, ["nobody"], check_mode=False, folder=top)
+        for name in ("nobody/env", "nobody/extra.json"):
+            assert may(account.pw_uid, f"test -r {name} && grep s3cret {name}")
+            assert not may(account.pw_uid - 1, f"cat {name}")
+            assert not may(
+                account.pw_uid, f"echo >>{name} || chmod 666 {name} || mv {name} nobody/x || chmod 777 nobody"
+            )
