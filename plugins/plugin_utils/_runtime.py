@@ -9,6 +9,7 @@ from ..module_utils import _intel_mpi
 from ..module_utils._cluster.accounts import refuse_powers
 from ..module_utils._cluster.model import Cluster
 from ..module_utils._cluster.state import JOB_IDS
+from ..module_utils._drivers.catalog import system_name
 from ..module_utils._errors import Refusal
 from ..module_utils._mpi import Mpi
 from ..module_utils._node.facts import NodeFacts
@@ -18,15 +19,22 @@ from ._members import Member, mpi_kind
 
 # The verbs libraries are not here: they belong to whoever owns the RDMA stack.
 _INTEL_MPI_LIBRARIES = {
-    "libatomic.so.1": {"debian": "libatomic1", "redhat": "libatomic"},
-    "libhwloc.so.15": {"debian": "libhwloc15", "redhat": "hwloc-libs"},
-    "libstdc++.so.6": {"debian": "libstdc++6", "redhat": "libstdc++"},
+    "libatomic.so.1": {"debian": "libatomic1", "redhat": "libatomic", "azurelinux": "libgcc-atomic"},
+    "libhwloc.so.15": {"debian": "libhwloc15", "redhat": "hwloc-libs", "azurelinux": "hwloc-libs"},
+    "libstdc++.so.6": {"debian": "libstdc++6", "redhat": "libstdc++", "azurelinux": "libstdc++"},
 }
-# With the benchmarks, or what it takes to build them.
+_RPM_OPEN_MPI = Mpi("openmpi", "/usr/lib64/openmpi", "/usr/lib64/openmpi/bin/mpirun")
+# With what it takes to build the benchmarks.
 _OPEN_MPI = {
     "debian": (("openmpi-bin", "libopenmpi-dev", "g++", "make"), Mpi("openmpi", "/usr", "/usr/bin/mpirun.openmpi")),
-    "redhat": (("openmpi", "mpitests-openmpi"), Mpi("openmpi", "/usr/lib64/openmpi", "/usr/lib64/openmpi/bin/mpirun")),
+    "redhat": (("openmpi", "openmpi-devel", "gcc-c++", "make"), _RPM_OPEN_MPI),
+    "azurelinux": (
+        ("openmpi", "openmpi-devel", "gcc-c++", "make", "binutils", "glibc-devel", "kernel-headers"),
+        _RPM_OPEN_MPI,
+    ),
 }
+# Only these package the benchmarks.
+_WITH_MPITESTS = ("el 8", "el 9")
 
 
 @dataclass(frozen=True)
@@ -99,6 +107,8 @@ def _needs(host: str, facts: NodeFacts, mpi: Mpi, ids: Mapping[str, int]) -> Nee
     packages: tuple[str, ...] = ()
     if mpi.root == _intel_mpi.ROOT:
         packages = _library_packages(host, facts)
+    elif missing and system_name(facts.os) in _WITH_MPITESTS:
+        packages = ("openmpi", "mpitests-openmpi")
     elif missing:
         packages = _OPEN_MPI[facts.os.family][0]
     accounts = facts.cluster.accounts

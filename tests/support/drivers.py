@@ -57,6 +57,14 @@ class Machine:
         entries = (f"Package: {name}\nStatus: {status}\nPriority: optional\nVersion: {version}\n\n" for name in names)
         return self.write("var/lib/dpkg/status", (database.read_text() if database.exists() else "") + "".join(entries))
 
+    def rpms(self, versions):
+        """Adds to what a stand-in for rpm lists."""
+        program = self.root / "usr/bin/rpm"
+        lines = "".join(f"echo {name} {version}\n" for name, version in versions.items())
+        self.write("usr/bin/rpm", (program.read_text() if program.exists() else "#!/bin/sh\n") + lines)
+        program.chmod(0o755)
+        return self
+
     def inbox(self):
         return self.install("libibverbs1", *inbox_packages("debian", "infiniband"))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .._findings import Finding
 from .._node.kernels import Kernel
 from .._node.ports import fabric_ports
-from .catalog import NEEDED_MODULES, headers_package, module_packages
+from .catalog import NEEDED_MODULES, UCX_MLX5, headers_package, module_packages, version_numbers
 from .config import keeps_names
 from .paths import NAMES
 
@@ -35,7 +35,7 @@ def stack_findings(host: str, facts: NodeFacts, fabric: str) -> list[Finding]:
     """For a node that should have an adapter."""
     if fabric == "tcp":
         return []
-    rules = (_loading, _sides, _next_boot, _renamers, _old_ucx, _holds)
+    rules = (_loading, _sides, _next_boot, _renamers, _old_ucx, _slow_ucx, _holds)
     return [finding for rule in rules for finding in rule(host, facts, fabric)]
 
 
@@ -68,6 +68,16 @@ def absent_modules(facts: NodeFacts, fabric: str) -> list[str]:
     if facts.stack.running.modules is None and fabric_ports(facts.ports, fabric):
         return []
     return [name for name in facts.stack.running.lacks(NEEDED_MODULES[fabric]) if name not in facts.modules]
+
+
+def lacks_fast_ucx(facts: NodeFacts, fabric: str) -> bool:
+    """Before 1.18 the transports for mlx5 were part of UCX's InfiniBand module."""
+    drivers = {port.driver for port in fabric_ports(facts.ports, fabric)}
+    return facts.stack.ucx_without_mlx5 and _ucx_version(facts) >= (1, 18) and "mlx5_core" in drivers
+
+
+def _ucx_version(facts: NodeFacts) -> tuple[int, ...]:
+    return version_numbers(facts.stack.packages.get("ucx") or facts.stack.packages.get("libucx0", ""))
 
 
 def _loading(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
@@ -152,6 +162,13 @@ def _old_ucx(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
         cause = f"The system's UCX is 1.{version.group(1)}, and NDR adapters need 1.13 or newer."
         step = "Use azure_rdma_driver: doca, an HPC image, or a newer release of the distribution."
         yield Finding("ucx-too-old", "warning", (host,), cause, step)
+
+
+def _slow_ucx(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    if lacks_fast_ucx(facts, fabric):
+        cause = "The system's UCX lacks its mlx5 module, so MPI gets neither the accelerated transports nor DC."
+        step = f"Install {UCX_MLX5}, or another build of UCX that has libuct_ib_mlx5."
+        yield Finding("ucx-incomplete", "warning", (host,), cause, step)
 
 
 def _holds(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:

@@ -22,7 +22,8 @@ _MANAGERS = {
     "hpc_image": ("opt/azurehpc/component_versions.txt", "opt/hpc/azure"),
     "vm_extension": ("var/log/azure/ib-vmext-status", "var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-*"),
 }
-_VERBS_LIBRARIES = ("usr/lib64/libibverbs.so.1", "usr/lib/libibverbs.so.1", "usr/lib/*-linux-gnu/libibverbs.so.1")
+_LIBRARY_FOLDERS = ("usr/lib64", "usr/lib", "usr/lib/*-linux-gnu")
+_VERBS_LIBRARIES = tuple(f"{folder}/libibverbs.so.1" for folder in _LIBRARY_FOLDERS)
 _LOADED = ("sys/module/ib_core", "sys/module/mlx5_core")
 # NVIDIA numbers its rdma-core by date (2410mlnx54, 2510.0.11), the distributions by release (44.0).
 _VENDOR_VERSION = re.compile(r"mlnx|OFED|^\d{4}")
@@ -47,6 +48,8 @@ class Stack:
     loading: Loading = field(default_factory=Loading)
     packages: dict[str, str] = field(default_factory=dict)
     holds: tuple[str, ...] = ()
+    # The system's UCX has its InfiniBand module, but no separate one for mlx5.
+    ucx_without_mlx5: bool = False
     # The end of the log that a failed DKMS build of the vendor's modules left.
     build_log: str = ""
     # Other people's rules and units that rename adapters.
@@ -99,6 +102,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
         loading=read_loading(root, kernel_log),
         packages=packages,
         holds=holds,
+        ucx_without_mlx5=_has_ucx_module(root, "ib") and not _has_ucx_module(root, "ib_mlx5"),
         build_log=_build_log(root),
         renamers=_renamers(root, files),
         agent_rdma=agent.rdma_enabled(value(conf)) if (conf := paths.under(root, paths.AGENT_CONF)).exists() else None,
@@ -121,6 +125,10 @@ def own_files(root: Path) -> dict[str, int]:
 
 def _exists(root: Path, *patterns: str) -> bool:
     return any(any(root.glob(pattern)) if "*" in pattern else os.path.exists(root / pattern) for pattern in patterns)
+
+
+def _has_ucx_module(root: Path, name: str) -> bool:
+    return _exists(root, *(f"{folder}/ucx/libuct_{name}.so.0" for folder in _LIBRARY_FOLDERS))
 
 
 def _build_log(root: Path) -> str:

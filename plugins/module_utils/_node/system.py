@@ -24,7 +24,7 @@ _SIOCGIFADDR = 0x8915
 class OperatingSystem:
     id: str = ""
     version: str = ""
-    # debian, redhat, or empty for any other.
+    # debian, redhat, azurelinux, or empty for any other.
     family: str = ""
     systemd: bool = False
 
@@ -41,10 +41,12 @@ class Cpu:
 def read_os(root: Path = ROOT) -> OperatingSystem:
     release = dict(re.findall(r"""^(\w+)=["']?(.*?)["']?$""", value(root / "etc/os-release"), re.MULTILINE))
     lineage = [release.get("ID", ""), *release.get("ID_LIKE", "").split()]
+    # Azure Linux 3 names no relative and has tdnf. A release that names one is of that family.
+    own_family = "azurelinux" if lineage[0] == "azurelinux" else ""
     return OperatingSystem(
         id=lineage[0],
         version=release.get("VERSION_ID", ""),
-        family=next((_FAMILIES[name] for name in lineage if name in _FAMILIES), ""),
+        family=next((_FAMILIES[name] for name in lineage if name in _FAMILIES), own_family),
         systemd=os.path.isdir(root / "run/systemd/system"),
     )
 

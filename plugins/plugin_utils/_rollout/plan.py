@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...module_utils._drivers import catalog, doca, paths
 from ...module_utils._drivers.config import Config, keeps_names, unlinked_netdevs, wanted_files
-from ...module_utils._drivers.findings import absent_modules
+from ...module_utils._drivers.findings import absent_modules, lacks_fast_ucx
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.kernels import Kernel
 from ...module_utils._node.ports import fabric_ports
@@ -90,7 +90,7 @@ def doca_kernels(node: Node) -> list[Kernel]:
 
 
 def doca_version(node: Node) -> str:
-    system = catalog.known_system(node.facts.os)
+    system = catalog.doca_system(node.facts.os)
     return str(node.settings["doca_version"] or (system.doca_version if system else ""))
 
 
@@ -151,7 +151,7 @@ def _wants_ipoib(node: Node) -> bool:
 def _brings_naming_rule(node: Node) -> bool:
     """Installing rdma-core would rename the adapters at the next boot, under the jobs that name them."""
     stack = node.facts.stack
-    installs = node.owns_stack and catalog.known_system(node.facts.os) and not stack.vendor
+    installs = node.owns_stack and node.facts.os.family and not stack.vendor
     return bool(installs and "rdma-core" not in stack.packages and node.fabric != "soft_roce" and not stack.renamers)
 
 
@@ -175,14 +175,15 @@ def unloaded_modules(modules: tuple[str, ...], facts: NodeFacts) -> list[str]:
 
 def _installs_inbox(node: Node) -> bool:
     vendor = node.facts.stack.vendor or wants_doca(node)
-    return bool(node.owns_stack and catalog.known_system(node.facts.os) and not vendor)
+    return bool(node.owns_stack and node.facts.os.family and not vendor)
 
 
 def _optional_packages(node: Node, config: Config) -> list[str]:
-    """What IPoIB needs: the daemon that brings its address, and modules that a kernel package may leave out."""
+    """The daemon that brings IPoIB its address, UCX's fast transports, and modules that a kernel may leave out."""
     os, stack = node.facts.os, node.facts.stack
-    system = catalog.known_system(os)
-    names = [system.kvp_daemon] if system and config.ipoib and stack.agent_rdma is not None else []
+    names = [catalog.kvp_daemon(os)] if config.ipoib and stack.agent_rdma is not None else []
+    if _installs_inbox(node) and os.family != "debian" and lacks_fast_ucx(node.facts, node.fabric):
+        names.append(catalog.UCX_MLX5)
     if _installs_inbox(node) and stack.running.modules is not None and stack.running.lacks(config.modules):
         names += catalog.module_packages(os, stack.running.release)
     return [name for name in names if name and name not in stack.packages]
@@ -193,6 +194,8 @@ def _packages(node: Node) -> tuple[str, ...]:
         return ()
     facts, stack = node.facts, node.facts.stack
     names = list(catalog.inbox_packages(facts.os.family, node.fabric))
+    if "ucx-ib" in names and "ucx-ib" not in stack.packages:
+        names.append(catalog.UCX_MLX5)
     for kernel in (stack.running, stack.next_boot) if absent_modules(facts, node.fabric) else ():
         if kernel.modules is not None and kernel.lacks(catalog.NEEDED_MODULES[node.fabric]):
             names += catalog.module_packages(facts.os, kernel.release)
@@ -200,21 +203,24 @@ def _packages(node: Node) -> tuple[str, ...]:
 
 
 def _doca_install(node: Node) -> DocaInstall | None:
-    system, os = catalog.known_system(node.facts.os), node.facts.os
+    system, os = catalog.doca_system(node.facts.os), node.facts.os
     if not (system and wants_doca(node)):
+        return None
+    kernels = doca_kernels(node)
+    headers = tuple(catalog.headers_package(os, kernel.release) for kernel in kernels if not kernel.headers)
+    releases = tuple(kernel.release for kernel in kernels)
+    version = doca_version(node)
+    if not lacks_doca_packages(node):
+        return DocaInstall(None, headers, (), releases) if kernels else None
+    if not version:
         return None
     source = doca.repository(
         system,
         os.family,
         node.facts.architecture,
-        version=doca_version(node),
+        version=version,
         mirror=node.settings["doca_url"] or "",
         key_url=node.settings["doca_key_url"] or "",
         fingerprint=node.settings["doca_fingerprint"],
     )
-    kernels = doca_kernels(node)
-    headers = tuple(catalog.headers_package(os, kernel.release) for kernel in kernels if not kernel.headers)
-    releases = tuple(kernel.release for kernel in kernels)
-    if lacks_doca_packages(node):
-        return DocaInstall(source, headers, (doca.pinned_package(os.family, doca_version(node)),), releases)
-    return DocaInstall(None, headers, (), releases) if kernels else None
+    return DocaInstall(source, headers, (doca.pinned_package(os.family, version),), releases)

@@ -54,15 +54,21 @@ def _second_owner(node: Node, change: Change) -> Iterator[Finding]:
 
 
 def _system(node: Node, change: Change) -> Iterator[Finding]:
-    os, stack = node.facts.os, node.facts.stack
-    if catalog.known_system(os):
-        installs = change.packages or (change.doca and (change.doca.headers or change.doca.packages))
-        if installs and (obstacle := installer_obstacle(os)):
-            yield _error(node, "ansible-too-old", obstacle, "Upgrade ansible-core on the controller.")
-    elif node.owns_stack and not (stack.vendor if wants_doca(node) else stack.user_side):
-        cause = f"The collection installs no driver on {catalog.system_name(os)}, and the node lacks the one asked for."
-        advice = "Install doca-ofed by NVIDIA's guide" if wants_doca(node) else catalog.install_advice(os, node.fabric)
-        yield _error(node, "system-unsupported", cause, f"{advice}, then run again.")
+    os, name = node.facts.os, catalog.system_name(node.facts.os)
+    installs = change.packages or (change.doca and (change.doca.headers or change.doca.packages))
+    if installs and (obstacle := installer_obstacle(os)):
+        yield _error(node, "ansible-too-old", obstacle, "Upgrade ansible-core on the controller.")
+    elif wants_doca(node) and lacks_doca_packages(node) and not change.doca:
+        if catalog.doca_system(os):
+            cause = f"No release of DOCA is known to fit {name}."
+            step = "Set azure_rdma_doca_version to one that NVIDIA lists for it, or use azure_rdma_driver: inbox."
+        else:
+            cause = f"The collection does not install DOCA on {name}."
+            step = "Install doca-ofed by NVIDIA's guide and run again, or use azure_rdma_driver: auto."
+        yield _error(node, "system-unsupported", cause, step)
+    elif node.owns_stack and not (os.family or node.facts.stack.user_side):
+        cause = f"The collection installs no driver on {name}, and the node has none."
+        yield _error(node, "system-unsupported", cause, f"{catalog.install_advice(os)}, then run again.")
 
 
 def _doca(node: Node, change: Change) -> Iterator[Finding]:

@@ -133,8 +133,8 @@ def _advised(node: Node, finding: Finding) -> Finding:
         step = f"Repair the stack through {OWNERS[stack.manager]}, which owns it, or start from a fresh image."
     elif not node.owns_stack:
         step = "Install the driver yourself, or set azure_rdma_driver: auto."
-    elif finding.code == "library-missing" and not stack.vendor and not catalog.known_system(node.facts.os):
-        step = f"{catalog.install_advice(node.facts.os, node.fabric)}."
+    elif finding.code == "library-missing" and not stack.vendor and not node.facts.os.family:
+        step = f"{catalog.install_advice(node.facts.os)}."
     else:
         step = "Look in `dmesg` and `journalctl -b` for why the driver or its libraries do not load."
     return replace(finding, next_step=step)

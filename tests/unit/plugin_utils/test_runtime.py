@@ -61,3 +61,16 @@ def test_an_account_keeps_the_id_it_has_and_two_ids_are_refused():
 def test_an_account_with_powers_is_refused():
     with pytest.raises(Refusal, match="may use sudo on n1"):
         user_ids(["rdmajob"], {"n1": node(cluster=with_account(powers=("may use sudo",)))})
+
+
+def test_azure_linux_gets_its_own_names_for_either_mpi():
+    _, needs = plan_runtime([host("n1", family="azurelinux")], None)
+    assert needs["n1"].packages == ("libgcc-atomic", "hwloc-libs", "libstdc++")
+    mpi, needs = plan_runtime([host("n1", family="azurelinux", architecture="aarch64")], None)
+    assert (mpi.root, "openmpi-devel" in needs["n1"].packages) == ("/usr/lib64/openmpi", True)
+
+
+@pytest.mark.parametrize(("version", "benchmarks"), [("9.8", "mpitests-openmpi"), ("10.1", "openmpi-devel")])
+def test_enterprise_linux_packages_the_benchmarks_only_up_to_9(version, benchmarks):
+    facts = node(os=OperatingSystem("rocky", version, "redhat"), architecture="aarch64")
+    assert plan_runtime([member(facts=facts)], None)[1]["n01"].packages[:2] == ("openmpi", benchmarks)

@@ -2,7 +2,9 @@ import pytest
 
 from plugins.module_utils._azure.vm import AzureVm
 from plugins.module_utils._drivers import paths
+from plugins.module_utils._drivers.catalog import inbox_packages
 from plugins.module_utils._drivers.config import Config
+from plugins.module_utils._drivers.findings import stack_findings
 from plugins.module_utils._files import HEADER
 from plugins.module_utils._node.memlock import Limit
 from plugins.module_utils._node.ports import PciAdapter
@@ -172,9 +174,55 @@ def test_doca_is_refused_where_it_cannot_work(machine):
     assert refused(machine.node()) == []
 
 
-def test_another_system_is_told_what_to_install_or_uses_what_it_has(machine):
-    [finding] = refused(machine.system("azurelinux", "3.0").node())
-    assert (finding.code, "tdnf install rdma-core" in finding.next_step) == ("system-unsupported", True)
+@pytest.mark.parametrize(
+    ("system", "ucx", "kvp_daemon"),
+    [
+        (("debian", "13"), "libucx0", ("hyperv-daemons",)),
+        (("debian", ""), "libucx0", ("hyperv-daemons",)),
+        (("ubuntu", "26.04", "debian"), "libucx0", ()),
+        (("ubuntu", "28.04", "debian"), "libucx0", ()),
+        (("almalinux", "10.1", "rhel centos fedora"), "ucx-ib-mlx5", ("hypervkvpd",)),
+        (("rhel", "11.0", "centos fedora"), "ucx-ib-mlx5", ("hypervkvpd",)),
+        (("azurelinux", "3.0"), "ucx-ib-mlx5", ("hypervkvpd",)),
+    ],
+)
+def test_the_inbox_stack_goes_by_family_and_not_by_release(machine, system, ucx, kvp_daemon):
+    node = machine.system(*system).write(paths.AGENT_CONF).node()
+    change = plan(node)
+    assert refused(node) == []
+    assert {"rdma-core", ucx} <= set(change.packages)
+    assert (change.optional_packages, change.config.keep_names) == (kvp_daemon, True)
+
+
+def test_a_new_ubuntu_is_not_asked_for_a_package_that_it_no_longer_has(machine):
+    node = machine.system("ubuntu", "26.04").inbox().kernel(RUNNING, MODULES[:-1]).unload("ib_ipoib").node()
+    assert plan(node).optional_packages == ()
+
+
+@pytest.mark.parametrize(
+    ("version", "modules", "wanted"),
+    [("1.17.0-2.el9", ["ib"], False), ("1.18.1-1.el9", ["ib"], True), ("1.18.1-1.el9", ["ib", "ib_mlx5"], False)],
+)
+def test_an_installed_ucx_gets_its_mlx5_module_where_that_is_a_package_apart(machine, version, modules, wanted):
+    machine.system("rocky", "9.7", "rhel").rpms(dict.fromkeys(inbox_packages("redhat", "infiniband"), version))
+    for module in modules:
+        machine.write(f"usr/lib64/ucx/libuct_{module}.so.0")
+    node = machine.node()
+    assert (plan(node).packages, plan(node).optional_packages) == ((), ("ucx-ib-mlx5",) * wanted)
+    assert codes(stack_findings("n01", node.facts, "infiniband")) == ["ucx-incomplete"] * wanted
+
+
+def test_doca_on_a_new_release_needs_only_its_version_named(machine):
+    [finding] = refused(machine.system("almalinux", "10.1", "rhel").node(driver="doca"))
+    assert (finding.code, "azure_rdma_doca_version" in finding.next_step) == ("system-unsupported", True)
+    node = machine.node(driver="doca", doca_version="3.3.0")
+    assert (refused(node), plan(node).doca.repository.url.endswith("/3.3.0/rhel10/x86_64/")) == ([], True)
+    assert codes(refused(machine.system("azurelinux", "3.0").node(driver="doca"))) == ["system-unsupported"]
+
+
+def test_another_family_is_told_what_to_install_or_uses_what_it_has(machine):
+    [finding] = refused(machine.system("sles", "15.6", "suse").node())
+    assert (finding.code, "zypper install rdma-core" in finding.next_step) == ("system-unsupported", True)
     node = machine.write("usr/lib/libibverbs.so.1").node()
     assert (refused(node), plan(node).packages) == ([], ())
 
