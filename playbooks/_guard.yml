@@ -3,6 +3,7 @@
 - name: Check the inventory
   hosts: all:localhost
   gather_facts: false
+  strategy: linear
   tags: always
   tasks:
     - name: Check the selection and the settings

@@ -5,6 +5,7 @@
 - name: Render the cluster's files
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Render the cluster's files
       ansible.builtin.import_role:

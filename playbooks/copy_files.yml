@@ -5,6 +5,7 @@
 - name: Copy files to the selected machines
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Copy files to the selected machines
       ansible.builtin.import_role:

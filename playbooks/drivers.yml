@@ -7,6 +7,7 @@
 - name: Install, configure and verify the RDMA stack
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Run the role
       ansible.builtin.import_role:

@@ -7,6 +7,7 @@
 - name: Report on RDMA health
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Check the nodes and compare them
       ansible.builtin.import_role:

@@ -5,6 +5,7 @@
 - name: Run a job or write its manifest
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Run a job or write its manifest
       ansible.builtin.import_role:

@@ -5,6 +5,7 @@
 - name: Run a command on the selected machines
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Run a command on the selected machines
       ansible.builtin.import_role:

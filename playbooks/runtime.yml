@@ -5,6 +5,7 @@
 - name: Deploy the job runtime
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Deploy the job runtime
       ansible.builtin.import_role:

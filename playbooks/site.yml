@@ -7,6 +7,9 @@
 - name: Set the cluster up and validate it
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
+  vars:
+    _azure_rdma_site: true
   tasks:
     # Once for the next three parts. Each observes a node again if it changes it.
     - name: Observe the nodes
@@ -35,8 +38,24 @@
         _job_runtime_after_cluster: "{{ _cluster_config_plan is defined }}"
       tags: runtime
 
+    # Now, because validation observes afresh, and a host that is back by then has still not been set up.
+    - name: Note the hosts that were not set up
+      hpcops.azure_rdma._require_answers:
+        later: true
+      when: _rdma_driver_plan is defined or _cluster_config_plan is defined
+      register: _azure_rdma_missed
+      run_once: true
+      tags: always
+
     - name: Validate the cluster
       ansible.builtin.import_role:
         name: hpcops.azure_rdma.mpi_benchmark
         rolespec_validate: false
       tags: validate
+
+    - name: Fail for the hosts that were not set up
+      ansible.builtin.fail:
+        msg: "{{ _azure_rdma_missed.complaint }}"
+      when: _azure_rdma_missed.complaint | default("") != ""
+      run_once: true
+      tags: always

@@ -5,6 +5,7 @@
 - name: Collect evidence for a support ticket
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Write the support bundle
       ansible.builtin.import_role:

@@ -7,6 +7,7 @@
 - name: Validate the cluster
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Validate the cluster
       ansible.builtin.import_role:

@@ -13,6 +13,7 @@ from ..plugin_utils._action import Action
 from ..plugin_utils._host_ranges import fold
 from ..plugin_utils._maintenance.choice import choose, needs_facts
 from ..plugin_utils._maintenance.request import describe, refuse_split_values
+from ..plugin_utils._play import in_batches
 
 ANSWER_SECONDS = 600
 
@@ -21,6 +22,8 @@ class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         refuse_split_values(context.CLIARGS.get("extra_vars") or ())
         by_facts = needs_facts(self.members)
+        if by_facts and in_batches(self.variables):
+            raise Refusal("A selection by what is observed needs all hosts at once. Use a play without 'serial'.")
         if by_facts and not args.get("observed"):
             return {"needs_facts": True}
         choice = choose(self.members, by_facts=by_facts)

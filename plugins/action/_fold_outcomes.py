@@ -14,9 +14,9 @@ DROPPED = {"ok": False, "status": "dropped out of the play"}
 
 class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
-        results = {
-            host: self.variables["hostvars"].raw_get(host).get("_maintenance_done", {}) for host in args["hosts"]
-        }
+        other_batches = set(self.variables["ansible_play_hosts"]) - set(self.variables["ansible_play_batch"])
+        hosts = [host for host in args["hosts"] if host not in other_batches]
+        results = {host: self.variables["hostvars"].raw_get(host).get("_maintenance_done", {}) for host in hosts}
         outcomes = {host: from_plain(Outcome, result.get("outcome", DROPPED)) for host, result in results.items()}
         if not self._task.no_log:
             self._display.display(summary(outcomes))

@@ -15,6 +15,7 @@ from ..plugin_utils._action import OBSERVED, Action
 
 class ActionModule(Action):
     _requires_connection = True
+    work_seconds = 300
 
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         facts = self.variables[OBSERVED].get("facts")

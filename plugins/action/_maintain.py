@@ -27,7 +27,10 @@ class ActionModule(Action):
     def _attempt(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         if args["trouble"]:
             return {"outcome": Outcome(False, "could not be observed", stderr=args["trouble"])}
+        self.work_seconds = self.settings["command_timeout"]
         try:
+            # Nothing has logged in yet, and a login that hangs must not get the time of the command.
+            self._low_level_execute_command("true", sudoable=False)
             return self._run_command() if args["operation"] == "run_command" else self._copy_files()
         except AnsibleError as error:
             status = "unreachable" if isinstance(error, AnsibleConnectionFailure) else "failed"
@@ -58,7 +61,8 @@ class ActionModule(Action):
             templar=self._templar,
             shared_loader_obj=self._shared_loader_obj,
         )
-        done = copy.run(task_vars=self.variables)
+        with self._working():
+            done = copy.run(task_vars=self.variables)
         if done.get("failed"):
             return _failure(done)
         status = "up to date" if not done.get("changed") else "would be copied" if task.check_mode else "copied"

@@ -8,11 +8,13 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from ..plugin_utils._action import Action
+from ..plugin_utils._members import is_stuck
 from ..plugin_utils._module_results import failure_line
 
 
 class ActionModule(Action):
     _requires_connection = True
+    work_seconds = 0
 
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         host = self._task.delegate_to or self.variables["inventory_hostname"]
@@ -33,4 +35,4 @@ class ActionModule(Action):
             return {"host": host, "facts": facts, **tally}
         trouble = failure_line(answer)
         self._display.warning(f"{host} could not be observed: {trouble}")
-        return {"host": host, "trouble": trouble, **tally}
+        return {"host": host, "trouble": trouble, "stuck": is_stuck(trouble), **tally}

@@ -14,6 +14,8 @@ from ..plugin_utils._package_install import install, installer_obstacle
 
 class ActionModule(Action):
     _requires_connection = True
+    # dnf waits for its lock without a limit of its own. The DKMS builds of DOCA take much of this.
+    work_seconds = 3600
 
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         names = list(args["names"])

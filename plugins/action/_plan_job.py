@@ -11,7 +11,7 @@ from ..plugin_utils._action import Action
 from ..plugin_utils._cluster.membership import Inquiry, first_inquiry
 from ..plugin_utils._jobs.plan import job_cluster, plan_job
 from ..plugin_utils._jobs.reading import read_job
-from ..plugin_utils._jobs.running import launching_host, start_argv
+from ..plugin_utils._jobs.running import launching_host, longest_run, start_argv
 from ..plugin_utils._jobs.targets import EXTENSIONS, RUN_TARGETS, render
 from ..plugin_utils._settings import controller_path
 
@@ -48,5 +48,6 @@ class ActionModule(Action):
         start = {
             "host": launching_host(plan, target, self.members),
             "argv": start_argv(plan, target, self.settings["job_users"][0]),
+            "seconds": longest_run(plan),
         }
         return {**result, "start": start}

@@ -1,4 +1,4 @@
-"""Fail, once the others are done, if a selected host could not be observed."""
+"""Fail, once the others are done, if a selected host could not be observed or a task failed on it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,10 @@ from ..plugin_utils._members import unreachable_findings
 
 class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
-        if findings := merged(unreachable_findings(self.members)):
-            causes = " ".join(f"{fold(finding.hosts)}: {finding.cause}" for finding in findings)
-            raise Refusal(f"{causes} The other hosts are done. {findings[0].next_step}")
-        return {}
+        """With `later`, the complaint is returned, for a task that fails once the rest of the play has run."""
+        findings = merged(unreachable_findings(self.members))
+        causes = [f"{fold(each.hosts)}: {each.cause.rstrip('.')}. {each.next_step}" for each in findings]
+        complaint = " ".join([*causes, "The other hosts are done."]) if causes else ""
+        if complaint and not args.get("later"):
+            raise Refusal(complaint)
+        return {"complaint": complaint}

@@ -21,6 +21,7 @@ class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         log = Path(args["script"]).with_suffix(".log")
         apply([File(str(log), None)], check_mode=False)
+        self.work_seconds = args["seconds"]
         # As a file: a module's options reach the node's syslog and -vvv, and the script holds the job's variables.
         script = self._transfer_file(args["script"], f"{self._connection._shell.tmpdir or self._make_tmp_path()}/job")
         options = {"argv": ["sh", "-c", 'exec "$@" <"$0"', script, *args["argv"]], "expand_argument_vars": False}

@@ -26,10 +26,12 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._azure.vm import read_vm_id
 from ..module_utils._cluster.accounts import equip
+from ..module_utils._cluster.homes import refuse_stuck_homes
 from ..module_utils._module import run_module
 
 
 def provide(module: AnsibleModule) -> dict[str, Any]:
+    refuse_stuck_homes(module.params["users"])
     host, vm_id = os.uname().nodename, read_vm_id()
     made = [
         thing for user in module.params["users"] for thing in equip(user, host, vm_id, check_mode=module.check_mode)

@@ -7,9 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ansible.plugins.action import ActionBase
+from ansible.errors import AnsibleConnectionFailure
 from ansible.template import trust_as_template
-from ansible.utils.vars import transform_to_native_types
 
 from ..module_utils._cluster.model import Cluster, loads
 from ..module_utils._cluster.state import ClusterState
@@ -18,18 +17,23 @@ from ..module_utils._names import natural_sorted
 from ..module_utils._node.facts import NodeFacts
 from ..module_utils._paths import CLUSTER_JSON
 from ..module_utils._plain import from_plain, to_plain
+from ._deadline import BoundedAction, Overdue
 from ._libraries import require_libraries
 from ._members import Member, check_agreement
-from ._settings import PREFIX, Settings, checked, controller_path
+from ._module_results import failure_line
+from ._play import check_shape, settings_in, variables_of
+from ._settings import Settings, controller_path
 
 # Registered by the azure_rdma role.
 OBSERVED = "_azure_rdma_node"
 WITNESSES = "_azure_rdma_witnesses"
+# Registered by the tasks that change a node. A host stops at the task that fails on it, so that result stays.
+_STEPS = ("_cluster_config_step", "_job_runtime_step")
 # In a module's result these hold objects of ansible-core, which must pass through as they are.
 _CORE_KEYS = ("warnings", "deprecations", "exception")
 
 
-class Action(ActionBase):
+class Action(BoundedAction):
     """Subclasses write `work`. One that uses `members` belongs in a run_once task: that reads every host."""
 
     _requires_connection = False
@@ -39,26 +43,34 @@ class Action(ActionBase):
         raise NotImplementedError
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
-        self.variables = task_vars or {}
-        result = super().run(tmp, self.variables)
+        result: dict[str, Any] = {}
         try:
+            result = super().run(tmp, task_vars)
             require_libraries()
+            check_shape(self._task.get_play().strategy, self.variables)
             own = self.work(self._task.args)
             return {
                 "changed": False,
                 **result,
                 **{key: own[key] if key in _CORE_KEYS else to_plain(own[key]) for key in own},
             }
-        except Refusal as refusal:
-            return {**result, "failed": True, "msg": str(refusal)}
+        except (Refusal, Overdue) as error:
+            return {**result, "failed": True, "msg": str(error)}
         finally:
             if self._requires_connection:
-                self._remove_tmp_path(self._connection._shell.tmpdir)
+                self._tidy_up()
+
+    def _tidy_up(self) -> None:
+        """A node that has gone since must not turn the result into another error."""
+        try:
+            self._remove_tmp_path(self._connection._shell.tmpdir)
+        except AnsibleConnectionFailure:
+            self._connection._shell.tmpdir = None
 
     @cached_property
     def settings(self) -> Settings:
         """The settings of the host that this task runs for."""
-        return checked(self._given)
+        return settings_in(self.variables, self._templar)
 
     @cached_property
     def members(self) -> list[Member]:
@@ -102,19 +114,22 @@ class Action(ActionBase):
         return loads(self.stored_state.model, CLUSTER_JSON) if self.stored_state.model else None
 
     def settings_of(self, host: str) -> Settings:
-        return self._settings_from(host, self.variables["hostvars"][host])
+        return self._settings_from(host, variables_of(host, self._task, self.variables))
 
     def _settings_from(self, host: str, variables: Mapping[str, Any]) -> Settings:
         try:
-            return checked({**_ours(variables), **self._play_level})
+            return settings_in(variables, self._templar)
         except Refusal as refusal:
-            raise Refusal(f"{host}: {refusal}") from refusal
+            raise Refusal(f"{host}: {refusal}") from None
 
     def _member(self, host: str, selected: bool, alive: bool) -> Member:
-        variables = self.variables["hostvars"][host]
+        variables = variables_of(host, self._task, self.variables)
+        given_address = self._templar.copy_with_new_env(available_variables=variables).template(
+            variables.get("ansible_host", "")
+        )
         if selected:
             # What was seen of a host before a task failed on it may no longer hold.
-            seen = self.variables["hostvars"].raw_get(host).get(OBSERVED, {}) if alive else {}
+            seen = variables.get(OBSERVED, {}) if alive else _last_failure(variables)
         else:
             seen = self._witnessed.get(host, {})
         return Member(
@@ -122,33 +137,19 @@ class Action(ActionBase):
             settings=self._settings_from(host, variables),
             selected=selected,
             groups=tuple(map(str, variables["group_names"])),
-            ansible_host=str(variables.get("ansible_host", "")),
+            ansible_host=str(given_address),
             facts=from_plain(NodeFacts, seen["facts"]) if seen.get("facts") else None,
             trouble=seen.get("trouble", "an earlier task failed on it"),
+            task_failed=seen.get("task_failed", False),
         )
 
     @cached_property
     def _witnessed(self) -> dict[str, Mapping[str, Any]]:
         return {seen["host"]: seen for seen in self.variables.get(WITNESSES, {}).get("results", ()) if "host" in seen}
 
-    @cached_property
-    def _given(self) -> dict[str, Any]:
-        return _native(self._templar.template({name: self.variables[name] for name in _our_names(self.variables)}))
 
-    @cached_property
-    def _play_level(self) -> dict[str, Any]:
-        """Play, role and task variables: they hold for every host, but hostvars does not show them."""
-        own = _ours(self.variables["hostvars"][self.variables["inventory_hostname"]])
-        return {name: value for name, value in self._given.items() if name not in own or own[name] != value}
-
-
-def _our_names(variables: Mapping[str, Any]) -> list[str]:
-    return [name for name in variables if name.startswith(PREFIX)]
-
-
-def _ours(variables: Mapping[str, Any]) -> dict[str, Any]:
-    return _native({name: variables[name] for name in _our_names(variables)})
-
-
-def _native(values: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(transform_to_native_types(values, redact=False))
+def _last_failure(registered: Mapping[str, Any]) -> dict[str, Any]:
+    for step in (registered.get(name, {}) for name in _STEPS):
+        if step.get("failed") or step.get("unreachable"):
+            return {"trouble": failure_line(step), "task_failed": not step.get("unreachable")}
+    return {"trouble": "see its error above.", "task_failed": True}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ from ._host_ranges import fold
 from ._settings import PREFIX, Settings
 
 CLUSTER_WIDE = ("fabric", "job_users", "mpi", "mpi_root", "output_dir", "topology_file")
+# Our own deadlines, and the one that Ansible gives a login with become.
+_STUCK = re.compile(r"did not answer within|waiting for privilege escalation prompt")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Member:
     facts: NodeFacts | None = None
     # Why a host that was asked has no facts.
     trouble: str = ""
+    # True if the trouble is the error of a task that ran on it.
+    task_failed: bool = False
 
     @property
     def wants_rdma(self) -> bool:
@@ -66,20 +71,39 @@ def mpi_kind(members: Sequence[Member]) -> str:
 
 
 def unreachable_findings(members: Sequence[Member]) -> list[Finding]:
-    silent = [member for member in members if member.selected and not member.facts]
+    """For each selected host that has no facts."""
+    return [_absence(member) for member in members if member.selected and not member.facts]
+
+
+def home_findings(host: str, facts: NodeFacts) -> list[Finding]:
+    step = "Bring its file server back, or replace the file that is named with a plain one. Then run again."
     return [
-        Finding(
-            "host-unreachable",
-            "error",
-            (member.host,),
-            f"Ansible could not observe it: {member.trouble}",
-            _way_in(member.trouble),
-        )
-        for member in silent
+        Finding("home-stuck", "error", (host,), f"Logins of {user} would hang: {trouble}", step)
+        for user, trouble in facts.cluster.stuck_homes.items()
     ]
 
 
+def is_stuck(trouble: str) -> bool:
+    return bool(_STUCK.search(trouble))
+
+
+def _absence(member: Member) -> Finding:
+    hosts, trouble = (member.host,), member.trouble
+    if member.task_failed and not is_stuck(trouble):
+        return Finding(
+            "task-failed", "error", hosts, f"A task failed on it: {trouble}", "Put that right and run again."
+        )
+    cause = f"{'A task failed on it' if member.task_failed else 'Ansible could not observe it'}: {trouble}"
+    return Finding("host-unreachable", "error", hosts, cause, _way_in(trouble))
+
+
 def _way_in(trouble: str) -> str:
+    if is_stuck(trouble):
+        return (
+            "It is up, but stuck. Most often the login user's home folder is on an NFS server that does not answer: "
+            "check that server, then the directory service and the node's load. On its serial console, "
+            "`dmesg | grep 'not responding'` names the server. If the node is only slow, raise azure_rdma_call_timeout."
+        )
     if "python" in trouble.lower() or "SyntaxError" in trouble:
         return (
             "Install Python 3.9 or newer on it. On RHEL 8 and its rebuilds: "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import json
 import os
 import re
@@ -16,10 +15,20 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.module_utils.common.yaml import yaml_load
 
 from ..module_utils._errors import Refusal
+from ._misnomers import has_our_prefix, meant
 
 PREFIX = "azure_rdma_"
 ROLES = Path(__file__).parents[2] / "roles"
 _ACCOUNT_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.@-]{0,63}")
+_VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+_KINDS = {
+    "str": "text",
+    "bool": "true or false",
+    "int": "a whole number",
+    "float": "a number",
+    "list": "a list",
+    "dict": "a mapping, as in {key: value}",
+}
 
 # Checked values by name without the prefix; None where a variable is unset and has no default.
 Settings = Mapping[str, Any]
@@ -45,44 +54,79 @@ def controller_path(path: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
+def refuse_misnomers(variables: Mapping[str, Any]) -> None:
+    """`variables` are as they were written, before any template in them is filled in."""
+    for name in variables:
+        right = _meant(name)
+        if right and not _is_users_own(name, variables):
+            raise Refusal(
+                f"{name} is not a variable of this collection. Did you mean {' or '.join(right)}? "
+                "If it is one of your own, give it another prefix."
+            )
+
+
+@cache
+def _meant(name: str) -> list[str]:
+    if name in specs() or not has_our_prefix(name):
+        return []
+    return [PREFIX + setting for setting in meant(name, [known.removeprefix(PREFIX) for known in specs()])]
+
+
+def _is_users_own(name: str, variables: Mapping[str, Any]) -> bool:
+    """The registered result of a task, or a variable that one of ours is made from."""
+    value, use = variables[name], re.compile(rf"\b{re.escape(name)}\b")
+    registered = isinstance(value, Mapping) and "changed" in value
+    return registered or any(use.search(repr(variables[known])) for known in specs() if known in variables)
+
+
 @cache
 def _checked(text: str) -> Settings:
-    given = {name: value for name, value in json.loads(text).items() if _is_ours(name) and value is not None}
+    """No error shows a value: any may be a secret that was put in the wrong place."""
+    given = json.loads(text)
+    refuse_misnomers(given)
+    settings = {name.removeprefix(PREFIX): _value(name, json.dumps(given.get(name))) for name in specs()}
+    if not settings["job_users"] or not all(map(_ACCOUNT_NAME.fullmatch, settings["job_users"])):
+        raise Refusal(f"{PREFIX}job_users must list one or more account names.")
+    if not all(map(_VARIABLE_NAME.fullmatch, map(str, settings["mpi_env"]))):
+        raise Refusal(
+            f"{PREFIX}mpi_env must map variable names to values, as in {{NAME: value}}. "
+            "A name has only letters, digits and _, and no digit first."
+        )
+    if settings["call_timeout"] < 1:
+        raise Refusal(f"{PREFIX}call_timeout must be 1 or more.")
+    return settings
+
+
+@cache
+def _value(name: str, text: str) -> Any:
+    option, value = specs()[name], json.loads(text)
     # `path` would expand ~ and $HOME here, for what may be a path on a node.
-    spec = {
-        name: {**option, "type": "str"} if option.get("type") == "path" else option for name, option in specs().items()
-    }
-    result = ArgumentSpecValidator(spec).validate({name: _structured(name, value) for name, value in given.items()})
-    if result.error_messages:
-        raise Refusal("; ".join(result.error_messages))
-    users = result.validated_parameters[f"{PREFIX}job_users"]
-    if not users or not all(map(_ACCOUNT_NAME.fullmatch, users)):
-        raise Refusal(f"{PREFIX}job_users must list one or more account names, not {users}.")
-    return {name.removeprefix(PREFIX): value for name, value in result.validated_parameters.items()}
+    kind = "str" if option.get("type", "str") == "path" else option.get("type", "str")
+    wrong = Refusal(f"{name} must be {_expected(option)}.")
+    try:
+        value = _structured(kind, value)
+    except yaml.YAMLError:
+        raise wrong from None
+    result = ArgumentSpecValidator({name: {**option, "type": kind}}).validate({} if value is None else {name: value})
+    if result.error_messages or (kind == "str" and isinstance(value, (list, dict))):
+        raise wrong
+    return result.validated_parameters[name]
 
 
-def _is_ours(name: str) -> bool:
-    if name in specs():
-        return True
-    # A misspelt variable would otherwise leave its default in force without a word.
-    near = difflib.get_close_matches(
-        name.removeprefix(PREFIX), [known.removeprefix(PREFIX) for known in specs()], 1, 0.8
-    )
-    if near:
-        raise Refusal(f"{name} is not a variable of this collection. Did you mean {PREFIX}{near[0]}?")
-    return False
+def _expected(option: Mapping[str, Any]) -> str:
+    if "choices" in option:
+        return f"one of {', '.join(map(str, option['choices']))}"
+    if "options" in option:
+        keys = ", ".join(f"{key} ({_expected(inner)})" for key, inner in option["options"].items())
+        return f"a mapping with no other keys than {keys}"
+    each = f", each item {_KINDS.get(option['elements'], option['elements'])}" if "elements" in option else ""
+    return _KINDS.get(option.get("type", "str"), "text") + each
 
 
-def _structured(name: str, value: Any) -> Any:
+def _structured(kind: str, value: Any) -> Any:
     """`-e name=[1,2]` and INI files give text where YAML gives a list or a mapping."""
-    kind = specs()[name].get("type")
-    if kind in ("str", "path") and isinstance(value, (list, dict)):
-        raise Refusal(f"{name} must be text, not {json.dumps(value)}.")
     if kind not in ("list", "dict") or not isinstance(value, str):
         return value
     if not value.lstrip().startswith(("[", "{")):
         return [item.strip() for item in value.split(",") if item.strip()] if kind == "list" else value
-    try:
-        return yaml_load(value)
-    except yaml.YAMLError as error:
-        raise Refusal(f"{name} is not a valid {kind}: {value}") from error
+    return yaml_load(value)

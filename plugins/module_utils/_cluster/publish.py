@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from .._errors import Refusal
 from .._files import File, apply
 from .._identity import acting_as
+from .._node.patience import in_time
 from .._paths import CLUSTER_JSON, CONFIG_DIR
 from . import hosts_file
 from .accounts import Account
 from .lists import list_files
 from .model import Cluster, dumps
 from .trust import client_files, home_files
+
+_HOME_SECONDS = 30
 
 
 def publish(cluster: Cluster, accounts: Iterable[Account], *, check_mode: bool) -> list[dict[str, str]]:
@@ -23,7 +27,7 @@ def publish(cluster: Cluster, accounts: Iterable[Account], *, check_mode: bool) 
     hosts = hosts_file.wanted_text(cluster.machines)
     diffs = apply([*files, File(hosts_file.PATH, hosts, keep_mode=True)], check_mode=check_mode)
     for account in accounts:
-        diffs += _publish_trust(account, cluster, check_mode)
+        diffs += in_time(partial(_publish_trust, account, cluster, check_mode), _HOME_SECONDS, account.home)
     # One long line that says nothing which the lists above do not.
     model = apply([File(CLUSTER_JSON, dumps(cluster))], check_mode=check_mode)
     return diffs + [{"prepared": f"{CLUSTER_JSON} follows the files above"} for _ in model]

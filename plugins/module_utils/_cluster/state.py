@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+import pwd
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._errors import Refusal
 from .._node.sysfs import children, value
 from .._paths import CLUSTER_JSON, KEYS_DIR
-from .accounts import Account, read_account, read_public_key
-from .model import digest, loads
+from .accounts import KEY_NAME, Account, read_account, read_public_key
+from .homes import home_troubles, refuse_stuck_homes
+from .model import Cluster, digest, loads
 from .publish import publish
 from .status import read_statuses
 
@@ -32,21 +34,24 @@ class ClusterState:
     verdicts: dict[str, str] = field(default_factory=dict)
     host_keys: tuple[str, ...] = ()
     accounts: dict[str, Account] = field(default_factory=dict)
+    # For each job account whose home would block a reader, the reason.
+    stuck_homes: dict[str, str] = field(default_factory=dict)
     # The local user and group ids within JOB_IDS.
     taken_ids: tuple[int, ...] = ()
 
 
 def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool) -> ClusterState:
-    keyed = keyed_accounts(vm_id)
-    found = {account.name: account for account in keyed}
-    accounts = {name: account for name in job_users if (account := found.get(name) or read_account(name, vm_id))}
+    stuck = home_troubles({*job_users, *_keyed_names()})
+    keyed = keyed_accounts(vm_id, stuck)
     text = value(Path(CLUSTER_JSON))
     stored, intact = None, False
     try:
         stored = loads(text, CLUSTER_JSON) if text else None
-        intact = stored is not None and os.geteuid() == 0 and not publish(stored, keyed, check_mode=True)
+        intact = stored is not None and os.geteuid() == 0 and not (stuck or publish(stored, keyed, check_mode=True))
     except Refusal:
         pass  # Writing the files puts it right, or fails with the same reason.
+    found = {account.name: account for account in (*keyed, *_as_stored(stuck, stored, vm_id))}
+    accounts = {name: account for name in job_users if (account := found.get(name) or read_account(name, vm_id))}
     return ClusterState(
         digest=digest(text) if stored else "",
         id=stored.id if stored else "",
@@ -56,14 +61,30 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         verdicts=read_statuses() if with_model else {},
         host_keys=_host_keys(),
         accounts=accounts,
+        stuck_homes=stuck,
         taken_ids=_taken_ids(),
     )
 
 
-def keyed_accounts(vm_id: str) -> list[Account]:
-    """The accounts that `runtime` has set up on this node."""
-    accounts = (read_account(folder.name, vm_id) for folder in children(Path(KEYS_DIR)))
+def keyed_accounts(vm_id: str, stuck: Mapping[str, str] | None = None) -> list[Account]:
+    """The accounts that `runtime` has set up on this node, but for `stuck`. Without that, a stuck home is refused."""
+    if stuck is None:
+        refuse_stuck_homes(_keyed_names())
+    accounts = (read_account(name, vm_id) for name in _keyed_names() if name not in (stuck or ()))
     return [account for account in accounts if account and account.has_home]
+
+
+def _keyed_names() -> list[str]:
+    return [folder.name for folder in children(Path(KEYS_DIR))]
+
+
+def _as_stored(stuck: Mapping[str, str], stored: Cluster | None, vm_id: str) -> Iterator[Account]:
+    """Accounts whose home cannot be looked at. They keep their trust: a file server's outage must not withdraw it."""
+    machines = [machine for machine in stored.machines if machine.vm_id == vm_id] if stored else []
+    for name in stuck:
+        entry, key = pwd.getpwnam(name), read_public_key(Path(KEYS_DIR, name, f"{KEY_NAME}.pub"))[0]
+        trusted = any(machine.job_keys.get(name) == key for machine in machines)
+        yield Account(name, entry.pw_uid, entry.pw_gid, entry.pw_dir, public_key=key if trusted else "")
 
 
 def _host_keys() -> tuple[str, ...]:

@@ -20,6 +20,7 @@ from .._mpi import Mpi, find_mpis
 from .gpus import read_gpu_vendors, read_nvlink_clique
 from .libraries import lacking_by_fabric, loadable_libraries
 from .memlock import Limit, read_memlock
+from .patience import in_time
 from .ports import PciAdapter, Port, read_pci_adapters, read_ports
 from .processes import Job, read_processes, running_jobs
 from .stack import Stack, read_stack
@@ -27,6 +28,9 @@ from .sysfs import ROOT, value
 from .system import Cpu, OperatingSystem, read_addresses, read_cpu, read_memory_mb, read_modules, read_os
 
 T = TypeVar("T")
+
+# An MPI is often on a file server.
+_MPI_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,9 @@ def observe(
     adapters = read_pci_adapters(root)
     undriven = {adapter.address for adapter in adapters} - {port.pci_address for port in ports}
     gpus = read_gpu_vendors(root)
-    mpis: tuple[Mpi, ...] = part("mpis", (), lambda: find_mpis(mpi_root))
+    mpis: tuple[Mpi, ...] = part(
+        "mpis", (), lambda: in_time(lambda: find_mpis(mpi_root), _MPI_SECONDS, mpi_root or "/opt")
+    )
     return NodeFacts(
         hostname=system.nodename,
         vm_id=vm_id,

@@ -13,7 +13,7 @@ from ...module_utils._mpi import common_mpi
 from ...module_utils._node.facts import NodeFacts
 from ...module_utils._node.partitions import partition_findings
 from ...module_utils._node.peers import peer_findings
-from .._members import Member, mpi_kind, unreachable_findings
+from .._members import Member, home_findings, mpi_kind, unreachable_findings
 from .._output import earlier_result
 from .._reports.baseline import read_report
 from .._reports.report import Report, build_report
@@ -64,7 +64,7 @@ def health_report(members: Sequence[Member], output_dir: Path, today: date) -> R
 
 def _own_findings(member: Member, facts: NodeFacts, mpi_name: str, today: date) -> list[Finding]:
     fabric = member.settings["fabric"]
-    findings = observation_findings(member.host, facts)
+    findings = observation_findings(member.host, facts) + home_findings(member.host, facts)
     if not member.wants_rdma:
         return findings + head_node_findings(member.host, facts, fabric)
     if fabric == "infiniband" and member.settings["ipoib"]:

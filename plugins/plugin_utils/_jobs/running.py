@@ -7,9 +7,12 @@ from collections.abc import Sequence
 
 from ...module_utils._errors import Refusal
 from ...module_utils._paths import RDMA_RUN
+from ...module_utils._run.options import MAX_SECONDS
 from .._members import Member
 from .node_scripts import allocation_options
 from .plan import Plan
+
+_CLEAN_UP_SECONDS = 600
 
 
 def launching_host(plan: Plan, target: str, members: Sequence[Member]) -> str:
@@ -20,6 +23,11 @@ def launching_host(plan: Plan, target: str, members: Sequence[Member]) -> str:
     if not (member.facts and member.facts.cluster.digest):
         raise Refusal(f"{member.host} is not set up for jobs. Run hpcops.azure_rdma.site first.")
     return member.host
+
+
+def longest_run(plan: Plan) -> int:
+    """Seconds after which the launching node counts as stuck: the queue, the nodes' start, the job and its clean-up."""
+    return 2 * plan.job.scheduler_wait + (plan.job.timeout or MAX_SECONDS) + _CLEAN_UP_SECONDS
 
 
 def start_argv(plan: Plan, target: str, user: str) -> list[str]:

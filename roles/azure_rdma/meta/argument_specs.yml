@@ -54,6 +54,12 @@ argument_specs:
         type: list
         elements: str
         default: [rdmajob]
+      azure_rdma_call_timeout:
+        description: >-
+          Seconds that a node has to answer a call, such as the observation, and half as many to take a login. Work
+          that takes long, such as installing packages, gets its own time on top.
+        type: int
+        default: 90
       azure_rdma_baseline:
         description: An earlier C(report.json) or C(health.json) on the controller to compare with.
         type: path

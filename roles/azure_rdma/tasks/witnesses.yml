@@ -12,7 +12,10 @@
   loop_control:
     extended: true
     extended_allitems: false
-    break_when: _azure_rdma_witnesses.answered >= _azure_rdma_enough
+    # What one is stuck on, such as a file server, the next is likely stuck on too.
+    break_when: >-
+      _azure_rdma_witnesses.answered >= _azure_rdma_enough
+      or (_azure_rdma_optional | default(false) and _azure_rdma_witnesses.stuck | default(false))
   register: _azure_rdma_witnesses
   run_once: true
   become: true

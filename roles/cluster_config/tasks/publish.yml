@@ -13,6 +13,7 @@
     verdicts: "{{ _cluster_config_plan.verdicts }}"
     reinstalled: "{{ _cluster_config_plan.reinstalled }}"
   when: inventory_hostname in _cluster_config_plan.stale
+  register: _cluster_config_step
   become: true
 
 - name: Refresh the lists, names and trust outside the limit

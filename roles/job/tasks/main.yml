@@ -34,6 +34,7 @@
   hpcops.azure_rdma._run_job:
     script: "{{ _job_plan.path }}"
     argv: "{{ _job_plan.start.argv }}"
+    seconds: "{{ _job_plan.start.seconds }}"
   delegate_to: "{{ _job_plan.start.host | default(inventory_hostname) }}"
   when: _job_plan.start is defined
   run_once: true

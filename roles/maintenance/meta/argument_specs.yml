@@ -18,8 +18,8 @@ argument_specs:
       azure_rdma_command:
         description: The command, which bash runs.
         type: str
-      azure_rdma_command_timeout:
-        description: Seconds after which the command is stopped.
+      azure_rdma_command_timeout: &timeout
+        description: Seconds after which the command, or a copy, is stopped.
         type: int
         default: 3600
   copy_files:
@@ -30,6 +30,7 @@ argument_specs:
       azure_rdma_select: *select
       azure_rdma_query: *query
       azure_rdma_confirm: *confirm
+      azure_rdma_command_timeout: *timeout
       azure_rdma_src:
         description: A file or folder on the controller. With a last slash, the folder's contents.
         type: path

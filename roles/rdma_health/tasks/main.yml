@@ -10,6 +10,7 @@
   vars:
     _azure_rdma_candidates: "{{ _azure_rdma_run.outside[:8] }}"
     _azure_rdma_enough: 4
+    _azure_rdma_optional: true
 
 - name: Judge and report
   hpcops.azure_rdma._health:

@@ -3,6 +3,7 @@ import pytest
 from plugins.module_utils._errors import Refusal
 from plugins.plugin_utils._members import check_agreement
 from plugins.plugin_utils._output import VALIDATION_RESULTS, earlier_result, retire
+from plugins.plugin_utils._settings import checked, specs
 from support import member, settings
 
 
@@ -56,3 +57,45 @@ def test_an_earlier_report_is_put_aside_and_still_serves_as_a_baseline(tmp_path)
         retire(tmp_path, VALIDATION_RESULTS)
         assert [entry.name for entry in tmp_path.iterdir()] == ["previous"]
         assert earlier_result(tmp_path / "report.json", tmp_path).read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("slip", "right"),
+    [
+        ("azure_rdma_depth", "validate_depth"),
+        ("azure_rdma_reboot", "allow_reboot"),
+        ("azure_rdma_users", "job_users"),
+        ("azure_rdma_user", "job_users"),
+        ("azure_rdma_env", "mpi_env"),
+        ("azure_rdma_output", "output_dir"),
+        ("azure_rdma_reboot_allow", "allow_reboot"),
+        ("azure_rdma_validate_iterations", "iterations"),
+        ("azure_rmda_fabric", "fabric"),
+        ("AZURE_RDMA_FABRIC", "fabric"),
+        ("azure-rdma-has-adapter", "has_adapter"),
+    ],
+)
+def test_a_near_miss_is_refused_with_the_right_name(slip, right):
+    with pytest.raises(Refusal, match=rf"{slip} is not .* Did you mean [\w ]*azure_rdma_{right}\b"):
+        checked({slip: "x"})
+
+
+@pytest.mark.parametrize(
+    "own", ["azure_rdma_version", "azure_rdma_fabric_notes", "azure_rdma_nodes", "azure_rdma", "rdma_enabled"]
+)
+def test_an_unrelated_name_is_no_near_miss(own):
+    assert checked({own: "x"}) == checked({})
+
+
+@pytest.mark.parametrize("name", sorted(specs()))
+def test_no_error_shows_a_value(name):
+    secret = "hunter2"
+    shapes = [f"a {secret}:", f"{{A: {secret}", f"{{A={secret}}}", f"[{secret}", [[secret]], {f"A={secret}": secret}]
+    errors = []
+    for value in shapes:
+        try:
+            checked({name: value})
+        except Refusal as refusal:
+            errors.append(str(refusal))
+    assert errors
+    assert all(name in error and secret not in error for error in errors)

@@ -1,8 +1,6 @@
 import pytest
-import yaml
 
 from plugins.module_utils._cluster.accounts import OWN_COMMENT, stop_ageing
-from support import CHECKOUT
 from support.hardware import write_tree
 
 
@@ -20,8 +18,3 @@ def test_only_an_account_of_ours_without_a_password_stops_ageing(tmp_path, comme
     tables = {"etc/passwd": f"job:x:30000:30000:{comment}:/home/job:/bin/bash\n", "etc/shadow": f"job:{shadow}\n"}
     assert bool(stop_ageing("job", check_mode=True, root=write_tree(tmp_path, files=tables))) == changes
     assert stop_ageing("from-ldap", check_mode=True, root=tmp_path) == []
-
-
-def test_the_role_marks_its_accounts_as_we_look_for_them():
-    tasks = "".join(path.read_text() for path in CHECKOUT.glob("roles/job_runtime/tasks/*.yml"))
-    assert yaml.safe_dump({"comment": OWN_COMMENT}) in tasks

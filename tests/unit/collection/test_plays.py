@@ -1,0 +1,149 @@
+"""Real playbook runs against synthetic nodes: deadlines, exit statuses, and the roles in a user's own play."""
+
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support import CHECKOUT
+from support.stand_in_nodes import StandInNodes
+
+CLUSTER = "hpcops.azure_rdma.cluster_config"
+SECRET = "hunter2-s3cret"
+
+
+@pytest.fixture
+def nodes(tmp_path):
+    return StandInNodes(tmp_path)
+
+
+def has_ended(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return not stat.exists() or stat.read_text().split()[2] == "Z"
+
+
+def test_a_stuck_node_is_named_and_the_others_are_judged(nodes):
+    nodes.hang("n2")
+    nodes.hosts["n2"]["azure_rdma_call_timeout"] = 4
+    started = time.monotonic()
+    assert nodes.run("health").returncode != 0
+    assert time.monotonic() - started < 200
+    report = nodes.result("health.json")
+    statuses = {host: entry["status"] for host, entry in report["hosts"].items()}
+    assert statuses == {"n1": "healthy", "n2": "unreachable", "n3": "healthy"}
+    [finding] = [finding for finding in report["findings"] if finding["severity"] == "error"]
+    assert "login did not answer within 2 seconds" in finding["cause"]
+    assert "NFS" in finding["next_step"]
+    assert has_ended((nodes.folder / "pid").read_text().strip())
+
+
+def test_a_public_module_and_a_command_give_up_on_a_stuck_node(nodes):
+    nodes.hang("n2")
+    nodes.hosts["n2"]["azure_rdma_call_timeout"] = 2
+    done = nodes.run({"tasks": [{"hpcops.azure_rdma.rdma_facts": {}}]})
+    assert "did not answer within" in done.last_error
+    assert nodes.calls("n1") == ["rdma_facts"]
+    done = nodes.run("run_command", azure_rdma_select="name=n2", azure_rdma_command="true", azure_rdma_confirm=True)
+    assert done.returncode != 0
+    assert "did not answer within" in done.output
+
+
+def test_every_module_that_a_task_calls_has_an_action_and_so_a_deadline():
+    routed = yaml.safe_load((CHECKOUT / "meta/runtime.yml").read_text())["plugin_routing"]["modules"]
+    tasks = "".join(path.read_text() for path in CHECKOUT.glob("roles/*/tasks/*.yml"))
+    modules = {path.stem for path in CHECKOUT.glob("plugins/modules/*.py")}
+    called = {name for name in modules if f"hpcops.azure_rdma.{name}:" in tasks or not name.startswith("_")}
+    assert called - {path.stem for path in CHECKOUT.glob("plugins/action/*.py")} == set(routed)
+
+
+@pytest.mark.parametrize("place", ["vars", "vars_files", "role", "include"])
+def test_a_setting_is_per_host_wherever_it_is_given(nodes, place):
+    given = {"azure_rdma_has_adapter": "{{ inventory_hostname != first }}", "first": "n1"}
+    (nodes.folder / "given.yml").write_text(yaml.safe_dump(given))
+    play = {
+        "vars": {"vars": given, "roles": [CLUSTER]},
+        "vars_files": {"vars_files": ["given.yml"], "roles": [CLUSTER]},
+        "role": {"roles": [{"role": CLUSTER, "vars": given}]},
+        "include": {"tasks": [{"include_role": {"name": CLUSTER}, "vars": given}]},
+    }[place]
+    done = nodes.run(play)
+    assert done.returncode == 0, done.output
+    assert [machine["has_adapter"] for machine in nodes.result("machines.yml")["machines"]] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("keywords", "roles", "word"),
+    [
+        ({"serial": 2}, ["mpi_benchmark"], "serial"),
+        ({"serial": 2}, ["rdma_driver", "cluster_config"], "serial"),
+        ({"strategy": "free"}, ["job_runtime"], "strategy: linear"),
+    ],
+)
+def test_a_play_that_splits_the_cluster_is_refused_before_any_call(nodes, keywords, roles, word):
+    done = nodes.run({**keywords, "roles": [f"hpcops.azure_rdma.{role}" for role in roles]})
+    assert done.returncode != 0
+    assert word in done.last_error
+    assert not any(map(nodes.calls, nodes.hosts))
+    assert not (nodes.folder / "azure-rdma-out").exists()
+
+
+def test_drivers_and_commands_work_in_batches(nodes):
+    ran = {"rc": 0, "stdout": "hello", "stderr": "", "start": "2030-01-01 00:00:00", "end": "2030-01-01 00:00:01"}
+    for host in list(nodes.hosts):
+        nodes.add(host, {"command": ran})
+    command = {"import_role": {"name": "hpcops.azure_rdma.maintenance", "tasks_from": "run_command"}}
+    done = nodes.run(
+        {"serial": 2, "roles": ["hpcops.azure_rdma.rdma_driver"], "tasks": [command]},
+        azure_rdma_select="all",
+        azure_rdma_command="echo hello",
+        azure_rdma_confirm=True,
+    )
+    assert done.returncode == 0, done.output
+    assert [nodes.calls(host).count("command") for host in nodes.hosts] == [1, 1, 1]
+    assert "dropped out" not in done.output
+
+
+def test_our_playbooks_do_not_take_a_sites_default_strategy(nodes, monkeypatch):
+    monkeypatch.setenv("ANSIBLE_STRATEGY", "free")
+    done = nodes.run("cluster")
+    assert done.returncode == 0, done.output
+
+
+@pytest.mark.parametrize("tags", ["--tags=drivers", "--tags=cluster", "--skip-tags=runtime,validate"])
+def test_site_fails_for_a_dead_node_under_any_tags(nodes, tags):
+    nodes.stop("n3")
+    done = nodes.run("site", tags)
+    assert done.returncode != 0
+    assert "n3: Ansible could not observe it" in done.last_error
+
+
+def test_site_passes_under_tags_but_not_without_its_observation(nodes):
+    done = nodes.run("site", "--tags=drivers,cluster")
+    assert done.returncode == 0, done.output
+    assert "--skip-tags" in nodes.run("site", "--tags=drivers", "--skip-tags=always").last_error
+
+
+def test_the_last_error_is_that_of_the_task_that_failed(nodes):
+    nodes.add("n2", {"cluster_files": {"failed": True, "msg": "Cannot write /etc/hosts: Read-only file system."}})
+    done = nodes.run("cluster")
+    assert "n2: A task failed on it: Cannot write /etc/hosts: Read-only file system. Put" in done.last_error
+    assert "VM is running" not in done.output
+
+
+@pytest.mark.parametrize("value", [f"{{TOKEN: {SECRET}", {"TOKEN": f"{SECRET}{{{{ nowhere }}}}"}, {"A": SECRET + "{{"}])
+def test_a_malformed_setting_is_named_and_not_shown(nodes, value):
+    done = nodes.run("health", azure_rdma_mpi_env=value)
+    assert "azure_rdma_mpi_env" in done.last_error
+    assert SECRET not in done.output
+
+
+def test_a_users_own_variables_are_left_alone(nodes):
+    own = {"azure_rdma_later": "{{ not_defined_yet }}", "azure_rdma_users": ["a"]}
+    play = {
+        "vars": {**own, "azure_rdma_job_users": "{{ azure_rdma_users }}"},
+        "tasks": [{"debug": {}, "register": "azure_rdma_job"}, {"import_role": {"name": CLUSTER}}],
+    }
+    done = nodes.run(play)
+    assert done.returncode == 0, done.output
+    assert nodes.result("cluster.yml")["job_users"] == ["a"]
