@@ -105,11 +105,11 @@ class BoundedAction(ActionBase):
         try:
             with deadline(seconds, complaint):
                 yield
-        except Overdue:
-            self.give_up_connection()
+        except AnsibleConnectionFailure:
+            self._give_up_connection()
             raise
 
-    def give_up_connection(self) -> None:
+    def _give_up_connection(self) -> None:
         """Removing our folder from the node would hang as well, and so would the next run, on ssh's kept login."""
         self._connection._shell.tmpdir = None
         if "ssh" in self._connection.transport:
