@@ -14,7 +14,7 @@ from ..plugin_utils._members import Member, unreachable_findings
 from ..plugin_utils._rollout.plan import Node
 from ..plugin_utils._rollout.report import publish_failure, warn
 from ..plugin_utils._rollout.rollout import Task
-from ..plugin_utils._rollout.verdict import Failure, Probe, failure_findings, outcome_findings
+from ..plugin_utils._rollout.verdict import Failure, Probe, cabling_errors, failure_findings, outcome_findings
 
 # Registered by the rdma_driver role.
 PLAN = "_rdma_driver_plan"
@@ -27,9 +27,15 @@ class ActionModule(Action):
         plan, number = self.variables[PLAN], int(args["batch"])
         alive = set(self.variables["ansible_play_batch"])
         findings = []
+        has_dark_port = False
         for host in plan["batches"][number]:
             member = self._member(host, selected=True, alive=host in alive)
             findings += self._judge(member, from_plain(Task, plan["tasks"][host]))
+            has_dark_port |= bool(member.facts and any(port.unplugged for port in member.facts.ports))
+        # Reading every member for every batch is dear, so it is done only where it can matter.
+        if has_dark_port and not self._task.check_mode:
+            miscabled = cabling_errors(self.members)
+            findings += [finding for host in plan["batches"][number] for finding in miscabled.get(host, [])]
         if not has_error(findings):
             warn(findings)
             if not self._task.check_mode:

@@ -14,6 +14,8 @@ from support.nodes import ready_node
 RUNNING = "6.8.0-1020-azure"
 NEWER = "6.8.0-1031-azure"
 MODULES = ("ib_core", "mlx5_core", "mlx5_ib", "ib_uverbs", "rdma_ucm", "ib_umad", "ib_ipoib")
+KERNEL_NAMES_RULE = 'ACTION=="add", SUBSYSTEM=="infiniband", PROGRAM="rdma_rename %k NAME_KERNEL"\n'
+EXTENSION_STATUS = "var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-1.2.1.0/status/0.status"
 SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
 
@@ -73,10 +75,20 @@ class Machine:
         self.kernel(RUNNING, (*MODULES, "mlx_compat", *more_modules), folder="updates/dkms", headers=True)
         return self.load("mlx_compat") if loaded else self
 
-    def hpc_image(self):
-        self.write("etc/systemd/system.conf", "[Manager]\nDefaultLimitMEMLOCK=infinity\n")
-        self.install("linux-image-azure", status="hold ok installed")
-        return self.doca().write("opt/azurehpc/component_versions.txt", '{"DOCA": "3.2.1"}')
+    def hpc_image(self, system="ubuntu"):
+        """What the scripts of Azure/azhpc-images leave on Ubuntu, AlmaLinux or Azure Linux. None holds its kernel."""
+        self.doca().write("opt/azurehpc/component_versions.txt", '{"DOCA": "3.2.1"}')
+        self.write("etc/security/limits.conf", "* hard memlock unlimited\n* soft memlock unlimited\n")
+        self.write(paths.AGENT_CONF, "OS.EnableRDMA=y\n")
+        for unit in ("azure_persistent_rdma_naming", "azure_persistent_rdma_naming_monitor"):
+            self.write(f"etc/systemd/system/multi-user.target.wants/{unit}.service")
+        if system == "almalinux":
+            self.system(system, "9.8", "rhel centos fedora").rpms({"doca-ofed": "3.2.2", "libibverbs": "2510.0.11"})
+            self.write("etc/dnf/dnf.conf", "[main]\nexclude=ucx* openmpi perftest *nvidia-container*\n")
+            return self.write("etc/systemd/system.conf", "[Manager]\nDefaultLimitMEMLOCK=infinity\n")
+        if system == "azurelinux":
+            self.system(system, "3.0").rpms({"mlnx-ofa_kernel": "25.07", "libibverbs": "59.0"})
+        return self.write(paths.NAMES, KERNEL_NAMES_RULE)
 
     def configured(self, **given):
         """With the files that `drivers` would write."""

@@ -6,6 +6,8 @@ from pathlib import Path
 from plugins.module_utils._azure.vm import ASSET_TAG
 
 VM_UUID = "0A1B2C3D-0000-4000-8000-00000000000{}"
+# A port of a ConnectX card that has no cable.
+NO_CABLE = {"state": "1: DOWN", "phys_state": "3: Disabled", "rate": "10 Gb/sec (4X SDR)", "pkeys__0": "0xffff"}
 
 
 def azure_firmware(index=1):

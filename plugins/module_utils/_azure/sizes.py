@@ -20,10 +20,12 @@ class Size:
     network_direct: bool = False
     # Set where Microsoft's own sources disagree on the rate.
     lowest_rate_gbps: int = 0
+    # Set where the links are NDR at less than its full rate of 400.
+    narrow_ndr: bool = False
 
 
 _SIZES = {
-    "hb368rs_v5": Size("HBv5", 4, 200),
+    "hb368rs_v5": Size("HBv5", 4, 200, narrow_ndr=True),
     "hb176rs_v4": Size("HBv4", 1, 400),
     "hx176rs": Size("HX", 1, 400),
     "hb120rs_v3": Size("HBv3", 1, 200),

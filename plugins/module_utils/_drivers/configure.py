@@ -77,8 +77,8 @@ def awaits_reboot(stack: Stack) -> bool:
 
 
 def _refuse_harm(config: Config, stack: Stack, root: Path) -> None:
-    if (config.adapter_names and stack.renamers) or (config.keep_names and paths.NAMES in stack.renamers):
-        raise Refusal(f"{stack.renamers[0]} already names the adapters, and a second rule would compete with it.")
+    if (config.adapter_names and stack.other_namer) or (config.keep_names and stack.names_file_taken):
+        raise Refusal(f"{stack.other_namer} already names the adapters, and a second rule would compete with it.")
     for netdev in config.soft_roce_netdevs:
         if not (root / "sys/class/net" / netdev).exists():
             raise Refusal(f"There is no network interface {netdev}.")

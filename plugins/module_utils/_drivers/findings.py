@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from .._azure.sizes import find_size
 from .._findings import Finding
 from .._node.kernels import Kernel
-from .._node.ports import fabric_ports
+from .._node.ports import Port, fabric_ports
 from .catalog import NEEDED_MODULES, UCX_MLX5, headers_package, module_packages, version_numbers
 from .config import keeps_names
 from .paths import NAMES
@@ -154,12 +154,17 @@ def _renamers(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
         yield Finding("renamers-compete", "warning", (host,), cause, "Keep one of them; on an HPC image, the image's.")
 
 
+def _is_ndr(facts: NodeFacts, port: Port) -> bool:
+    """Or newer. A kernel that is too old for NDR does not name it, so the size is asked as well."""
+    size = find_size(facts.size)
+    by_size = size is not None and (size.narrow_ndr or size.rate_gbps >= _NDR_GBPS)
+    return port.generation in ("NDR", "XDR") or port.rate_gbps >= _NDR_GBPS or by_size
+
+
 def _old_ucx(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
-    packages = facts.stack.packages
-    version = re.match(r"1\.(\d{1,3})\.", packages.get("ucx") or packages.get("libucx0", ""))
-    fast = any(port.rate_gbps >= _NDR_GBPS for port in fabric_ports(facts.ports, fabric))
-    if version and fast and int(version.group(1)) < 13:
-        cause = f"The system's UCX is 1.{version.group(1)}, and NDR adapters need 1.13 or newer."
+    version = _ucx_version(facts)[:2]
+    if version and version < (1, 13) and any(_is_ndr(facts, port) for port in fabric_ports(facts.ports, fabric)):
+        cause = f"The system's UCX is {'.'.join(map(str, version))}, and NDR adapters need 1.13 or newer."
         step = "Use azure_rdma_driver: doca, an HPC image, or a newer release of the distribution."
         yield Finding("ucx-too-old", "warning", (host,), cause, step)
 

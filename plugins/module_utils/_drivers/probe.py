@@ -10,10 +10,12 @@ import time
 from collections.abc import Sequence
 
 from .._node.commands import output_of
-from .._node.ports import fabric_ports, read_pci_adapters, read_ports
+from .._node.ports import fabric_ports, read_pci_adapters, read_ports, unplugged_ports
 from .._node.readiness import port_findings
 
 _OPEN_SECONDS = 60
+# A port that still looks for a link after this long has no cable.
+_TRAINING_SECONDS = 45
 
 
 def wait_for_ports(fabric: str, seconds: float, *, after_boot: bool) -> list[str]:
@@ -23,9 +25,12 @@ def wait_for_ports(fabric: str, seconds: float, *, after_boot: bool) -> list[str
     while after_boot and _booting() and time.monotonic() < deadline:
         time.sleep(1)
     adapters = len(read_pci_adapters()) if fabric == "infiniband" else 1
+    trained = time.monotonic() + _TRAINING_SECONDS
     while True:
-        ports = fabric_ports(read_ports(counters=False), fabric)
-        ready = len(ports) >= adapters and all(port.verbs_device for port in ports)
+        seen = read_ports(counters=False)
+        ports, dark = fabric_ports(seen, fabric), unplugged_ports(seen, fabric)
+        training = time.monotonic() < trained and any(port.physical_state != "Disabled" for port in dark)
+        ready = len(ports) + len(dark) >= adapters and all(port.verbs_device for port in ports) and not training
         if (ready and not port_findings("", ports, fabric)) or time.monotonic() >= deadline:
             return list(dict.fromkeys(port.device for port in ports if port.verbs_device))
         time.sleep(0.5)

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from .commands import output_of
-from .sysfs import value
+from .sysfs import children, value
 
 _NAMES = (
     "rdma-core|rdmacm-utils|ibverbs-.*|libibverbs.*|librdmacm.*|infiniband-diags|perftest|ucx.*|libucx0|iproute2?|kmod"
@@ -15,7 +15,7 @@ _NAMES = (
 )
 _RELEVANT = re.compile(_NAMES)
 _DPKG_ENTRY = re.compile(r"\nPackage: (\S+)\n(?:.+\n)*?Status: (\w+) \w+ ([\w-]+)\n(?:.+\n)*?Version: (\S+)")
-_KERNEL_PACKAGE = re.compile(r"linux-(?:image|headers|modules|azure|generic)|kernel|\*")
+_KERNEL_PACKAGE = re.compile(r"linux-(?:image|headers|modules|azure|generic)|kernel|\*$")
 _RPM_SECONDS = 30
 
 
@@ -46,7 +46,9 @@ def _rpm_packages(root: Path) -> dict[str, str]:
 
 
 def _dnf_holds(root: Path) -> tuple[str, ...]:
-    excluded = re.findall(r"^exclude(?:pkgs)?\s*=(.*)$", value(root / "etc/dnf/dnf.conf"), re.MULTILINE)
-    locked = re.findall(r"^[^#\s]\S*", value(root / "etc/dnf/plugins/versionlock.list"), re.MULTILINE)
+    settings = "\n".join(value(root / name) for name in ("etc/dnf/dnf.conf", "etc/tdnf/tdnf.conf"))
+    excluded = re.findall(r"^exclude(?:pkgs)?\s*=(.*)$", settings, re.MULTILINE)
+    lock_files = [root / "etc/dnf/plugins/versionlock.list", *children(root / "etc/tdnf/locks.d")]
+    locked = re.findall(r"^[^#\s]\S*", "\n".join(map(value, lock_files)), re.MULTILINE)
     patterns = " ".join(excluded).replace(",", " ").split() + locked
     return tuple(pattern for pattern in patterns if _KERNEL_PACKAGE.match(pattern))

@@ -5,10 +5,11 @@ This file needs only ports and limits, because every rank imports it. `node_read
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from .._findings import Finding, Severity
-from .ports import Port, fabric_ports
+from .ports import Port, fabric_ports, unplugged_ports
 
 RUN_DRIVERS = "Run hpcops.azure_rdma.drivers."
 ASK_AZURE = "Run hpcops.azure_rdma.support_bundle, then redeploy the VM or send the drafted report to Azure."
@@ -28,6 +29,23 @@ def port_findings(host: str, ports: Sequence[Port], fabric: str, *, on_azure: bo
         step = "Run hpcops.azure_rdma.drivers, or set azure_rdma_has_adapter: false if this node needs no adapter."
         return [Finding("adapter-missing", "error", (host,), f"There is no {fabric} port.{aside}", step)]
     return [finding for port in own if (finding := _port_finding(host, port, on_azure))]
+
+
+def unplugged_findings(
+    host: str, ports: Sequence[Port], fabric: str, others: Iterable[Sequence[Port]]
+) -> list[Finding]:
+    """A port without a link is spare, unless one of the `others`, the ports of like nodes, uses more on such cards."""
+    dark, used = unplugged_ports(ports, fabric), fabric_ports(ports, fabric)
+    if not dark:
+        return []
+    cards = Counter(port.pci_device for port in (*used, *dark))
+    theirs = (Counter(port.pci_device for port in fabric_ports(other, fabric)) for other in others)
+    most = max((sum(in_use.values()) for in_use in theirs if not in_use - cards), default=0)
+    if most <= len(used):
+        return []
+    rest = f"The node uses {len(used)} of its ports, where nodes of its kind use {most}."
+    causes = (f"Port {port.name} is {port.state} (physical state {port.physical_state}). {rest}" for port in dark)
+    return [Finding("port-down", "error", (host,), cause, CHECK_CABLE, "unknown") for cause in causes]
 
 
 def memlock_findings(host: str, memlock_bytes: int | None, where: str, step: str = "") -> list[Finding]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,8 +21,11 @@ from .system import read_os
 _MANAGERS = {
     "operator": ("run/mellanox/drivers", "etc/modprobe.d/blacklist-ofed-modules.conf"),
     "hpc_image": ("opt/azurehpc/component_versions.txt", "opt/hpc/azure"),
-    "vm_extension": ("var/log/azure/ib-vmext-status", "var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-*"),
 }
+_EXTENSION = "var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-*"
+_EXTENSION_LOG = "var/log/azure/ib-vmext-status"
+# Azure gives an extension this long.
+_EXTENSION_SECONDS = 90 * 60
 _LIBRARY_FOLDERS = ("usr/lib64", "usr/lib", "usr/lib/*-linux-gnu")
 _VERBS_LIBRARIES = tuple(f"{folder}/libibverbs.so.1" for folder in _LIBRARY_FOLDERS)
 _LOADED = ("sys/module/ib_core", "sys/module/mlx5_core")
@@ -54,6 +58,8 @@ class Stack:
     build_log: str = ""
     # Other people's rules and units that rename adapters.
     renamers: tuple[str, ...] = ()
+    # Somebody else has a file where our naming rule would go, whether it renames anything or not.
+    names_file_taken: bool = False
     # None where there is no guest agent.
     agent_rdma: bool | None = None
     # Other people's files already give services unlimited locked memory.
@@ -66,6 +72,11 @@ class Stack:
     futile_reboot: str = ""
     # The last verification found a fault that facts do not show.
     failed_probe: bool = False
+
+    @property
+    def other_namer(self) -> str:
+        """The first of other people's files that has a say in the adapters' names, or nothing."""
+        return self.renamers[0] if self.renamers else paths.NAMES if self.names_file_taken else ""
 
 
 def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
@@ -91,7 +102,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
     }
     has_vendor = ofed or flavour in sides.values() or "doca-ofed" in packages or next_boot.vendor
     return Stack(
-        manager=next((name for name, traces in _MANAGERS.items() if _exists(root, *traces)), ""),
+        manager=_manager(root, flavour if has_vendor else ""),
         kernel_side=sides["kernel_side"],
         loaded_side=sides["loaded_side"],
         user_side=sides["user_side"],
@@ -105,6 +116,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
         ucx_without_mlx5=_has_ucx_module(root, "ib") and not _has_ucx_module(root, "ib_mlx5"),
         build_log=_build_log(root),
         renamers=_renamers(root, files),
+        names_file_taken=os.path.lexists(paths.under(root, paths.NAMES)) and paths.NAMES not in files,
         agent_rdma=agent.rdma_enabled(value(conf)) if (conf := paths.under(root, paths.AGENT_CONF)).exists() else None,
         services_unlimited=_services_unlimited(root),
         restricted_devices=_restricted_devices(root),
@@ -127,6 +139,22 @@ def _exists(root: Path, *patterns: str) -> bool:
     return any(any(root.glob(pattern)) if "*" in pattern else os.path.exists(root / pattern) for pattern in patterns)
 
 
+def _manager(root: Path, vendor: str) -> str:
+    if known := [name for name, traces in _MANAGERS.items() if _exists(root, *traces)]:
+        return known[0]
+    # The extension leaves its traces also where it has failed. It owns only what it installs, which is MLNX_OFED.
+    succeeded = vendor == "mlnx_ofed" and _exists(root, _EXTENSION, _EXTENSION_LOG)
+    return "vm_extension" if succeeded or _extension_at_work(root) else ""
+
+
+def _extension_at_work(root: Path) -> bool:
+    reports = [file for file in root.glob(f"{_EXTENSION}/status/*.status") if file.is_file()]
+    latest = max(reports, key=os.path.getmtime, default=None)
+    if not latest or time.time() - os.path.getmtime(latest) > _EXTENSION_SECONDS:
+        return False
+    return bool(re.search(r'"status"\s*:\s*"transitioning"', value(latest), re.IGNORECASE))
+
+
 def _has_ucx_module(root: Path, name: str) -> bool:
     return _exists(root, *(f"{folder}/ucx/libuct_{name}.so.0" for folder in _LIBRARY_FOLDERS))
 
@@ -141,14 +169,14 @@ def _build_log(root: Path) -> str:
 
 
 def _renamers(root: Path, ours: dict[str, int]) -> tuple[str, ...]:
-    rules = [
-        rule
-        for rule in children(root / "etc/udev/rules.d")
-        if rule == paths.under(root, paths.NAMES)
-        or (rule.suffix == ".rules" and re.search(r"^[^#\n]*rdma(_rename| dev set)", value(rule), re.MULTILINE))
-    ]
+    rules = [rule for rule in children(root / "etc/udev/rules.d") if rule.suffix == ".rules" and _renames(value(rule))]
     units = root.glob("etc/systemd/system/*.wants/azure_persistent_rdma_naming*")
     return tuple(sorted({f"/{path.relative_to(root)}" for path in (*rules, *units)} - ours.keys()))
+
+
+def _renames(rule: str) -> bool:
+    """The HPC images have a rule whose first choice is NAME_KERNEL. It only keeps rdma-core's from acting."""
+    return bool(re.search(r"^[^#\n]*(rdma_rename(?!\S* +\S+ +NAME_KERNEL)|rdma dev set)", rule, re.MULTILINE))
 
 
 def _services_unlimited(root: Path) -> bool:

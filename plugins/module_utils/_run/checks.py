@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from .._drivers.probe import open_devices
@@ -14,7 +14,7 @@ from .._launch.processes import TOKEN_VARIABLE
 from .._launch.transports import setting_findings
 from .._node.libraries import lacking_by_fabric
 from .._node.ports import Port, fabric_ports, read_ports
-from .._node.readiness import RUN_DRIVERS, lacking_libraries, memlock_findings, port_findings
+from .._node.readiness import RUN_DRIVERS, lacking_libraries, memlock_findings, port_findings, unplugged_findings
 from .._placement.lanes import ports_towards
 from .containers import device_files, find_engine
 from .extra import read_extra
@@ -34,7 +34,7 @@ def prepared(job: Job, node: Node) -> tuple[Share, list[Finding]]:
     share = Share(job, node, tuple(ports), read_extra())
     environment = rank_environment(share, 0, ports, 0, os.environ)
     if job.fabric != "tcp":
-        findings += adapter_findings(host, seen, job.fabric, open_them=not job.container)
+        findings += adapter_findings(host, seen, job.fabric, job.port_sets, open_them=not job.container)
         findings += limit_findings(host, job)
         if not has_error(findings):
             findings += _setting_findings(share, environment)
@@ -46,10 +46,15 @@ def prepared(job: Job, node: Node) -> tuple[Share, list[Finding]]:
     return share, findings
 
 
-def adapter_findings(host: str, ports: Sequence[Port], fabric: str, *, open_them: bool = True) -> list[Finding]:
-    """That a port shows in sysfs does not mean that this process can use it."""
+def adapter_findings(
+    host: str, ports: Sequence[Port], fabric: str, listed: Iterable[Sequence[Port]] = (), *, open_them: bool = True
+) -> list[Finding]:
+    """That a port shows in sysfs does not mean that this process can use it.
+
+    `listed` are the ports that the machine list has for this node and its like.
+    """
     own = fabric_ports(ports, fabric)
-    if (findings := port_findings(host, ports, fabric)) or not own:
+    if (findings := port_findings(host, ports, fabric) + unplugged_findings(host, ports, fabric, listed)) or not own:
         return findings
     closed = [path for path in device_files(own) if not os.access(path, os.R_OK | os.W_OK)]
     closed += [f"the verbs device of {port.device}" for port in own if not port.verbs_device]

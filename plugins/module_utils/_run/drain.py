@@ -54,8 +54,9 @@ def node_faults(
     host, fabric = machine.name, cluster.fabric
     findings = []
     if fabric != "tcp":
-        findings += adapter_findings(host, ports, fabric)
-        present, listed = len(fabric_ports(ports, fabric)), len(fabric_ports(machine.ports, fabric))
+        alike = (other.ports for other in cluster.machines if (other.cpu, other.gpus) == (machine.cpu, machine.gpus))
+        findings += adapter_findings(host, ports, fabric, alike)
+        present, listed = sum(port.kind == fabric for port in ports), len(fabric_ports(machine.ports, fabric))
         if 0 < present < listed:
             cause = f"It shows {present} of its {listed} {fabric} ports."
             findings.append(Finding("adapter-missing", "error", (host,), cause, ASK_AZURE))

@@ -111,7 +111,7 @@ def adapter_names(node: Node) -> dict[str, str]:
     """Those of Microsoft's images, numbered by PCI address."""
     if not (node.settings["stable_names"] and node.owns_stack and node.fabric == "infiniband"):
         return {}
-    addresses = [] if node.facts.stack.renamers else sorted(adapter.address for adapter in node.facts.pci_adapters)
+    addresses = [] if node.facts.stack.other_namer else sorted(adapter.address for adapter in node.facts.pci_adapters)
     return {address: f"mlx5_ib{index}" for index, address in enumerate(addresses)}
 
 
@@ -152,7 +152,7 @@ def _brings_naming_rule(node: Node) -> bool:
     """Installing rdma-core would rename the adapters at the next boot, under the jobs that name them."""
     stack = node.facts.stack
     installs = node.owns_stack and node.facts.os.family and not stack.vendor
-    return bool(installs and "rdma-core" not in stack.packages and node.fabric != "soft_roce" and not stack.renamers)
+    return bool(installs and "rdma-core" not in stack.packages and node.fabric != "soft_roce" and not stack.other_namer)
 
 
 def _is_due(config: Config, facts: NodeFacts) -> bool:

@@ -11,7 +11,7 @@ from .batches import in_batches
 from .plan import Change, Node, plan, wanted_config
 from .reboot import reboot_obstacle, reboot_reason
 from .refusals import refusals
-from .verdict import standing_findings
+from .verdict import cabling_errors, standing_findings
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ def plan_rollout(members: Sequence[Member], *, check_mode: bool) -> Rollout:
     """Nodes that need no change but look unwell are verified first: one may be the canary of an earlier run."""
     rollout = Rollout()
     changing, suspects = [], []
+    miscabled = cabling_errors(members)
     for node in filter(None, map(Node.of, members)):
         change = plan(node)
         rollout.refusals += refusals(node, change)
@@ -51,7 +52,7 @@ def plan_rollout(members: Sequence[Member], *, check_mode: bool) -> Rollout:
             changing.append((node, change))
             rollout.remarks += filter(None, [reboot_obstacle(node)] if check_mode and not change.packages else [])
         else:
-            findings = standing_findings(node)
+            findings = standing_findings(node) + miscabled.get(node.host, [])
             doubtful = node.has_adapter and (node.facts.stack.restricted_devices or node.facts.stack.failed_probe)
             if check_mode or not (has_error(findings) or doubtful):
                 rollout.remarks += findings

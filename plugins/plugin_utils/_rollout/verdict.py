@@ -9,8 +9,10 @@ from ...module_utils._drivers import catalog, paths
 from ...module_utils._drivers.findings import OWNERS, stack_findings
 from ...module_utils._findings import Finding, has_error
 from ...module_utils._node.node_readiness import limit_findings, node_findings
+from ...module_utils._node.peers import cabling_findings
 from ...module_utils._node.readiness import memlock_findings
 from .._health.ipoib import overlap_findings
+from .._members import Member
 from .plan import Change, Node, files_differ, plan
 from .reboot import reboot_obstacle, reboot_reason
 
@@ -61,6 +63,16 @@ def standing_findings(node: Node) -> list[Finding]:
         return [_advised(node, finding) for finding in limit_findings(host, facts)]
     found = [*node_findings(host, facts, node.fabric), *stack_findings(host, facts, node.fabric), *_unmet_wishes(node)]
     return [_advised(node, finding) for finding in found]
+
+
+def cabling_errors(members: Sequence[Member]) -> dict[str, list[Finding]]:
+    """By host, the ports that have no link though like nodes use theirs."""
+    nodes = {member.host: member.facts for member in members if member.facts and member.wants_rdma}
+    errors: dict[str, list[Finding]] = {}
+    for finding in cabling_findings(nodes, members[0].settings["fabric"]):
+        if finding.severity == "error":
+            errors.setdefault(finding.hosts[0], []).append(finding)
+    return errors
 
 
 def outcome_findings(node: Node, probe: Probe, interfaces: Sequence[str]) -> list[Finding]:

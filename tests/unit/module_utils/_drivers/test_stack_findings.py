@@ -1,8 +1,11 @@
 import pytest
 
 from plugins.module_utils._drivers.findings import stack_findings
+from plugins.module_utils._drivers.paths import NAMES
+from plugins.module_utils._node.ports import read_ports
 from support import infiniband_port
-from support.drivers import MODULES, NEWER, RUNNING, SECURE_BOOT, Machine, codes
+from support.drivers import KERNEL_NAMES_RULE, MODULES, NEWER, RUNNING, SECURE_BOOT, Machine, codes
+from support.hardware import infiniband_adapter, write_tree
 
 
 @pytest.fixture
@@ -19,8 +22,20 @@ def test_a_sound_stack_has_none(machine, stack):
     assert found(stack(machine)) == []
 
 
-def test_an_images_kernel_hold_is_listed_with_its_reason(machine):
-    [held] = found(machine.hpc_image())
+@pytest.mark.parametrize("system", ["ubuntu", "almalinux", "azurelinux"])
+def test_a_stock_hpc_image_has_none(machine, system):
+    assert found(machine.hpc_image(system)) == []
+
+
+def test_a_rule_that_renames_nothing_competes_with_nothing(machine):
+    machine.hpc_image().write("etc/udev/rules.d/61-mine.rules", KERNEL_NAMES_RULE)
+    assert found(machine.write(NAMES, "# masked\n")) == []
+    machine.write(NAMES, KERNEL_NAMES_RULE + KERNEL_NAMES_RULE.replace("NAME_KERNEL", "NAME_PCI NAME_KERNEL"))
+    assert codes(found(machine)) == ["renamers-compete"]
+
+
+def test_a_kernel_hold_is_listed_with_its_reason(machine):
+    [held] = found(machine.hpc_image().install("linux-image-azure", status="hold ok installed"))
     assert (held.code, held.severity) == ("kernel-held", "info")
     assert "linux-image-azure" in held.cause
     assert "built for one kernel" in held.cause
@@ -78,3 +93,10 @@ def test_old_ucx_matters_only_on_ndr(machine):
     machine.install("libibverbs1").install("libucx0", version="1.12.1~rc2-1")
     assert found(machine) == []
     assert codes(found(machine, ports=(infiniband_port(rate_gbps=400.0),))) == ["ucx-too-old"]
+
+
+def test_ndr_at_half_its_rate_is_still_ndr(machine):
+    machine.install("libibverbs1").install("libucx0", version="1.12.1~rc2-1")
+    assert codes(found(machine, size="Standard_HB368rs_v5")) == ["ucx-too-old"]
+    ports = read_ports(write_tree(machine.root, infiniband_adapter(rate="200 Gb/sec (2X NDR)")))
+    assert codes(found(machine, ports=ports)) == ["ucx-too-old"]

@@ -113,7 +113,7 @@ def across(*nodes, **options):
 def test_vms_in_another_partition_are_named_with_the_largest_job_that_fits():
     [finding] = across(*[with_port()] * 40, *[with_port(partition_key="0x800c")] * 2)
     assert (finding.code, finding.severity, finding.hosts) == ("partition-mismatch", "error", ("n41", "n42"))
-    assert "0x000c, while n1 is in 0x000b" in finding.cause
+    assert "0x000c, while n1 is in partition key 0x000b" in finding.cause
     assert "has 40 of these 42 nodes" in finding.cause
 
 

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +9,7 @@ from plugins.module_utils._node.packages import dpkg_packages
 from plugins.module_utils._node.stack import Stack, read_stack
 from plugins.module_utils._plain import from_plain, to_plain
 from support import sample
-from support.drivers import MODULES, RUNNING, SECURE_BOOT, Machine
+from support.drivers import EXTENSION_STATUS, MODULES, RUNNING, SECURE_BOOT, Machine
 
 
 @pytest.fixture
@@ -44,8 +46,6 @@ def test_mlnx_ofed_from_a_real_module_list(machine):
     ("trace", "manager"),
     [
         ("opt/azurehpc/component_versions.txt", "hpc_image"),
-        ("var/log/azure/ib-vmext-status", "vm_extension"),
-        ("var/lib/waagent/Microsoft.HpcCompute.InfiniBandDriverLinux-1.2.1.0/status", "vm_extension"),
         ("run/mellanox/drivers/.driver-ready", "operator"),
     ],
 )
@@ -53,10 +53,24 @@ def test_managers(machine, trace, manager):
     assert read_stack(machine.write(trace).root).manager == manager
 
 
+@pytest.mark.parametrize("trace", ["var/log/azure/ib-vmext-status", EXTENSION_STATUS])
+def test_the_vm_extension_owns_only_a_stack_that_it_can_have_installed(machine, trace):
+    assert read_stack(machine.write(trace).root).manager == ""
+    assert read_stack(machine.kernel(RUNNING, folder="extra/mlnx-ofa_kernel").root).manager == "vm_extension"
+    assert read_stack(machine.doca().root).manager == ""
+
+
+def test_the_vm_extension_is_left_to_finish_but_not_for_ever(machine):
+    machine.write(EXTENSION_STATUS, '[{"status": {"operation": "Enable", "status": "transitioning"}}]')
+    assert read_stack(machine.root).manager == "vm_extension"
+    os.utime(machine.root / EXTENSION_STATUS, (0, 0))
+    assert read_stack(machine.root).manager == ""
+
+
 def test_a_stack_survives_the_way_to_the_controller(machine):
-    stack = read_stack(machine.hpc_image().write("etc/modprobe.d/x.conf", "blacklist ib_umad\n").root)
+    stack = read_stack(machine.hpc_image("almalinux").write("etc/modprobe.d/x.conf", "blacklist ib_umad\n").root)
     assert from_plain(Stack, to_plain(stack)) == stack
-    assert (stack.holds, stack.services_unlimited) == (("linux-image-azure",), True)
+    assert (stack.holds, stack.services_unlimited) == ((), True)
 
 
 def test_module_origins(machine):
@@ -99,7 +113,7 @@ def test_a_masked_naming_rule_is_somebody_elses(machine):
     rule = paths.under(machine.root, paths.NAMES)
     rule.parent.mkdir(parents=True)
     rule.symlink_to("/dev/null")
-    assert read_stack(machine.root).renamers == (paths.NAMES,)
+    assert read_stack(machine.root).other_namer == paths.NAMES
 
 
 @given(

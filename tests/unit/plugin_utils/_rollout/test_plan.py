@@ -11,7 +11,7 @@ from plugins.module_utils._node.ports import PciAdapter
 from plugins.module_utils._node.processes import Job
 from plugins.plugin_utils._rollout.plan import Change, plan
 from plugins.plugin_utils._rollout.refusals import refusals
-from support.drivers import MODULES, NEWER, RUNNING, SECURE_BOOT, Machine, codes
+from support.drivers import EXTENSION_STATUS, MODULES, NEWER, RUNNING, SECURE_BOOT, Machine, codes
 
 LIMITED = {"memlock": (Limit("login", "rdmajob", 65536),)}
 BUSY = {"jobs": (Job("slurm", "slurmstepd", "root"),)}
@@ -45,15 +45,23 @@ def test_an_edited_file_or_an_unloaded_module_is_put_right(machine):
 
 
 @pytest.mark.parametrize("driver", ["auto", "doca", "none"])
-def test_an_hpc_image_gets_no_change(machine, driver):
+def test_an_hpc_image_gets_no_change_but_the_limit_that_it_lacks(machine, driver):
     machine.hpc_image().kernel(NEWER).write(paths.AGENT_CONF, "# OS.EnableRDMA=y\n")
     node = machine.node(facts={"gpus": 8}, driver=driver, stable_names=True)
-    assert (plan(node), refused(node)) == (Change(), [])
+    assert (plan(node), refused(node)) == (Change(config=Config(memlock=("services",))), [])
+    assert plan(machine.hpc_image("almalinux").node(driver=driver)) == Change()
 
 
-@pytest.mark.parametrize("trace", ["var/log/azure/ib-vmext-status", "run/mellanox/drivers/x"])
+@pytest.mark.parametrize("driver", ["auto", "inbox", "doca"])
+def test_an_extension_that_failed_owns_nothing(machine, driver):
+    machine.write("var/log/azure/ib-vmext-status").write(EXTENSION_STATUS, '[{"status": {"status": "error"}}]')
+    node = machine.node(driver=driver)
+    assert (refused(node), bool(plan(node).packages or plan(node).doca)) == ([], True)
+
+
+@pytest.mark.parametrize("trace", [EXTENSION_STATUS, "run/mellanox/drivers/x"])
 def test_another_owner_is_never_joined_by_a_second(machine, trace):
-    machine.write(trace)
+    machine.write(trace, '[{"status": {"status": "transitioning"}}]')
     assert plan(machine.node(facts=LIMITED)) == Change(config=Config())
     for driver in ("inbox", "doca"):
         assert codes(refused(machine.node(driver=driver))) == ["driver-conflict"]
