@@ -20,9 +20,11 @@ class RankRecord:
     port: str = ""
     # The variables that choose its transport, as the benchmark got them.
     settings: dict[str, str] = field(default_factory=dict)
-    # These two are known only once the benchmark has ended.
+    # These are known only once the benchmark has ended.
     status: int | None = None
     sent_bytes: int | None = None
+    # What else the port sent that may have been RDMA; see `counters.Sent`.
+    unclear_bytes: int = 0
 
     def line(self) -> str:
         return MARK + json.dumps(vars(self))

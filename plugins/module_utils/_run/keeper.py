@@ -75,7 +75,7 @@ def _serve(order: dict[str, Any], folder: Path) -> None:
     os.mkfifo(folder / REPORTS_PIPE)
     # Open for writing too, so that it has no end between one rank and the next.
     reports = os.open(folder / REPORTS_PIPE, os.O_RDWR)
-    before = {port.name: counters.sent_bytes(port) for port in share.ports}
+    meters = [counters.Meter(port) for port in share.ports]
     port = _free_port() if node.name == job.master else 0
     explained = _explained(share, order["first_ranks"][node.name], port) if order["first_ranks"] else ()
     _say(encoded(Message("ready", node.name, tuple(findings), port, explained)))
@@ -87,8 +87,7 @@ def _serve(order: dict[str, Any], folder: Path) -> None:
         _send(os.killpg, unended, [signal.SIGKILL])
         end_processes(job.token)
         remove_containers(container.engine, job.token)
-    rises = {port.name: counters.rise(before[port.name], counters.sent_bytes(port)) for port in share.ports}
-    sent = {name: count for name, count in rises.items() if count is not None}
+    sent = {meter.port.name: count.rdma_bytes for meter in meters if (count := meter.sent())}
     failed = (any(statuses) or unended) and not has_error(findings)
     _say(encoded(Message("done", node.name, tuple(post_mortem(share) if failed else ()), sent=sent)))
 

@@ -180,8 +180,8 @@ def _proven(dones: Sequence[Message], nodes: int) -> bool:
         for port, count in done.sent.items():
             _tell(f"{done.host} {port} sent {count} bytes by RDMA.")
     cause, step = (
-        "No RDMA counter rose while the job ran.",
-        "Check that the program talks between nodes by MPI or NCCL.",
+        "No port sent more while the job ran than TCP over IPoIB and management traffic can explain.",
+        "Check that the program sends some kilobytes between nodes by MPI or NCCL.",
     )
     idle = tuple(done.host for done in dones if not any(done.sent.values()))
     _tell_findings([Finding("transport-fallback", "error", idle, cause, step)] if idle else [])

@@ -27,7 +27,7 @@ class Message:
     # With exit.
     rank: int = 0
     status: int = 0
-    # With done: the bytes that each port sent by RDMA, of those that count them.
+    # With done: the bytes that each port surely sent by RDMA, of those that count them.
     sent: dict[str, int] = field(default_factory=dict)
 
 

@@ -65,7 +65,11 @@ def counter_findings(
             findings.append(Finding("transport-unproven", "error", (node.host,), cause, step))
             continue
         traffic.append(Traffic(node.host, record.port, record.sent_bytes, payload))
-        if record.sent_bytes < payload:
+        if record.sent_bytes < payload <= record.sent_bytes + record.unclear_bytes:
+            cause = f"The benchmark sent too little to stand out from IPoIB and management traffic on {record.port}."
+            step = "Use larger azure_rdma_message_sizes, or run again while IPoIB is quiet."
+            findings.append(Finding("transport-unproven", "error", (node.host,), cause, step))
+        elif record.sent_bytes < payload:
             cause = f"Port {record.port} sent less by RDMA than the benchmark did, so MPI used another path."
             findings.append(Finding("transport-fallback", "error", (node.host,), cause, _CHECK_SETTINGS))
     return findings, traffic

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from .._environment import NODE_SPECIFIC, applied, fabric_variables, mpi_variables, without_defaults
-from .._launch.counters import rise, sent_bytes
+from .._launch.counters import Meter
 from .._launch.records import RankRecord
 from .._mpi import Mpi
 from .._node.ports import Port, fabric_ports, read_ports
@@ -56,7 +56,7 @@ def run_rank(folder: Path, argument: str, program: Sequence[str]) -> int:
     _say(record.line())
     if ports and orders.ranks_per_node == 1:
         _move_near(ports[0])
-    before = sent_bytes(ports[0]) if ports else None
+    meter = Meter(ports[0]) if ports else None
     note = orphan_note(folder, orders.token)
     if orders.image:
         from . import contained
@@ -67,7 +67,9 @@ def run_rank(folder: Path, argument: str, program: Sequence[str]) -> int:
         status = supervise(start, orders.seconds, note, partial(contained.remove, orders.token))
     else:
         status = supervise(partial(os.execvpe, program[0], list(program), environment), orders.seconds, note)
-    _say(replace(record, status=status, sent_bytes=rise(before, sent_bytes(ports[0]) if ports else None)).line())
+    if meter and (sent := meter.sent()):
+        record = replace(record, sent_bytes=sent.rdma_bytes, unclear_bytes=sent.unclear_bytes)
+    _say(replace(record, status=status).line())
     return status
 
 

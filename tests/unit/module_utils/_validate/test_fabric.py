@@ -84,11 +84,22 @@ def test_a_proven_launch_gives_each_pair_its_own_curve():
         ({"stdout": PROVIDER.replace("mlx", "tcp;ofi_rxm") + TABLE}, ("transport-fallback",)),
         ({"stdout": TABLE}, ("transport-unproven",)),
         ({"sent_bytes": PAYLOAD - 1}, ("transport-fallback", "n2")),
+        ({"sent_bytes": PAYLOAD - 2, "unclear_bytes": 1}, ("transport-fallback", "n2")),
+        ({"sent_bytes": PAYLOAD - 2, "unclear_bytes": 2}, ("transport-unproven", "n2")),
         ({"sent_bytes": None}, ("transport-unproven", "n2")),
         ({"settings": {"FI_PROVIDER": "mlx", "UCX_TLS": "rc,tcp"}}, ("transport-fallback", "n2")),
         ({"hostname": "n1", "boot_id": "n1"}, ("name-mismatch", "n2")),
     ],
-    ids=["provider", "no provider", "counter", "no counter", "UCX may use TCP", "one machine twice"],
+    ids=[
+        "provider",
+        "no provider",
+        "counter",
+        "short at best",
+        "drowned",
+        "no counter",
+        "UCX may use TCP",
+        "one machine twice",
+    ],
 )
 def test_each_kind_of_evidence_fails_a_launch_by_itself(change, expected):
     assert faults(launched(**change)) == [expected]
