@@ -79,10 +79,38 @@ def test_a_port_range_without_a_port_is_refused():
         ("UCX  WARN  network device 'mlx5_ib0:1' is not available, please use", "device-unavailable"),
         ("UCX ERROR Transport retry count exceeded on mlx5_0:1/IB", "retries-exceeded"),
         ("Error: Unable to run bstrap_proxy on n02", "launch-failed"),
+        ("hook(7): OFI addrinfo() failed (init.c:7:hook:No data available)", "provider-unavailable"),
+        ("hook(8): OFI fi_getinfo() failure (init.c:8:find:No data available)", "provider-unavailable"),
+        ("hook(9): OFI getinfo() failed", "provider-unavailable"),
+        ("UCX  ERROR no usable transports/devices (asked rc on all devices)", "provider-unavailable"),
+        ("OFI EP enable failure (init.c:3:context:Cannot allocate memory)", "memlock-limited"),
+        ("OFI endpoint open failed (init.c:4:endpoint:Cannot allocate memory)", "memlock-limited"),
+        ("failed to load libfabric.so.1: libfabric.so.1: cannot open shared object file", "library-missing"),
+        ("[mpiexec@n01] poll (demux.c:5): unable to run bstrap_proxy on n03 (pid 9, exit code 256)", "launch-failed"),
+        ("[mpiexec@n01] main (mpiexec.c:6): error setting up the boostrap proxies", "launch-failed"),
+        (
+            "cma_ep.c:9 process_vm_writev(pid=7 {0x10,8}-->{0x20,8}) returned -1: Operation not permitted",
+            "ptrace-denied",
+        ),
+        ("process_vm_readv(pid=7 length=8) returned -1: Operation not permitted\nSegmentation fault", "ptrace-denied"),
+        ("[n01:77] Read -1, expected 65536, errno = 1", "ptrace-denied"),
     ],
 )
 def test_signatures(output, code):
     assert explain(f"noise\n{output}\n").code == code
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "process_vm_readv(pid=7 length=8) returned -1: No such process",
+        "[n01:77] Read -1, expected 65536, errno = 14",
+        "ssh: getaddrinfo() failed",
+        "PRTE has lost communication with a remote daemon.",
+    ],
+)
+def test_text_that_only_resembles_a_signature_names_no_cause(output):
+    assert explain(output) is None
 
 
 def test_the_last_whole_record_of_each_rank_counts():
