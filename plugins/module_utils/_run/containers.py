@@ -115,6 +115,9 @@ def shell_command(
     mounts = [Mount("/etc/hosts", "/etc/hosts", True)]
     if mpi.kind == "intel":
         mounts.append(Mount(mpi.root, LENT_MPI, True))
+        # oneAPI may keep libfabric beside the MPI.
+        beside = [folder for folder in mpi.library_path if not Path(folder).is_relative_to(os.path.realpath(mpi.root))]
+        mounts += [Mount(folder, folder, True) for folder in beside]
     if os.path.isfile(topology := variables.get("NCCL_TOPO_FILE", "")):
         mounts.append(Mount(topology, topology, True))
     workdir = [container.workdir] if _may_mount(container.workdir) else []

@@ -160,3 +160,10 @@ def test_the_relay_admits_only_the_rank():
         assert launcher.recv(99) == b"cmd=init\n"
         launcher.sendall(b"answer\n")
         assert rank.recv(99) == b"answer\n"
+
+
+def test_a_libfabric_beside_the_mpi_is_lent_with_it():
+    mpi = replace(MPI, library_path=("/mpi/lib", "/libfabric/2.6/lib"))
+    argv = shell_command(Container("image"), mpi, [], "", ["app"], {})[0]
+    (added,) = set(argv) - set(options(Container("image"), ports=[]))
+    assert added.count("/libfabric/2.6/lib") == 2
