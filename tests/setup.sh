@@ -14,9 +14,9 @@ fail() {
 case $1 in
     tools) lists=() ;;
     light) lists=(tests/lab/packages.txt) ;;
-    rdma) lists=(tests/lab/packages*.txt) ;;
+    rdma | azure) lists=(tests/lab/packages*.txt) ;;
     acceptance) lists=(tests/lab/packages*.txt tests/acceptance/packages/*.txt) ;;
-    *) fail "There is no lab called '$1'. Use LAB=light or LAB=rdma." ;;
+    *) fail "There is no lab called '$1'. Use LAB=light, LAB=rdma or LAB=azure." ;;
 esac
 if [ "$1" != tools ] && [ "$(id -u)" != 0 ]; then
     fail "The labs need root, to make namespaces and mounts. Run the same command with sudo."

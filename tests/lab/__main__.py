@@ -1,4 +1,4 @@
-"""python -m lab run light|rdma [options] -- COMMAND..."""
+"""python -m lab run light|rdma|azure [options] -- COMMAND..."""
 
 import argparse
 import random
@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, suppress
 from types import FrameType
 from typing import NoReturn
 
+from lab.azure import azure_guests
 from lab.base import Lab
 from lab.guests import rdma_guests
 from lab.light import LightLab, light_hosts
@@ -25,11 +26,11 @@ SIGNALLED = 128
 def parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m lab", description="Run a command in a disposable cluster.")
     run = parser.add_subparsers(required=True, dest="verb").add_parser("run", usage=__doc__)
-    run.add_argument("kind", choices=["light", "rdma"])
+    run.add_argument("kind", choices=["light", "rdma", "azure"])
     run.add_argument("--hosts", type=int, metavar="N", help="default: 4 light hosts or 2 guests")
     run.add_argument("--release", choices=DEBIAN_RELEASES, help="default: the machine's own")
     run.add_argument("--fault", choices=["slow-host"], help="shape every link, and make one host slow (light only)")
-    run.add_argument("--mpi", action="store_true", help="start with Intel MPI in place")
+    run.add_argument("--mpi", action="store_true", help="start with Intel MPI in place, as azure always does")
     run.add_argument("--login", choices=["root", "admin"], default="root", help="Ansible's user")
     split = argv.index("--") if "--" in argv else len(argv)
     options = parser.parse_args(argv[:split])
@@ -44,6 +45,8 @@ def parse(argv: list[str]) -> argparse.Namespace:
 
 
 def start(options: argparse.Namespace) -> AbstractContextManager[Lab]:
+    if options.kind == "azure":
+        return azure_guests(options.hosts, release=options.release, login=options.login)
     if options.kind == "rdma":
         return rdma_guests(options.hosts, release=options.release, mpi=options.mpi, login=options.login)
     return light_hosts(options.hosts, release=options.release, mpi=options.mpi, login=options.login)

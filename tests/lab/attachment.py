@@ -3,11 +3,14 @@
 import os
 from pathlib import Path
 
+from lab.azure import AzureLab
 from lab.controller import Controller
 from lab.guests import GuestLab
 from lab.light import LightLab
 from lab.state import STATE_VARIABLE, Spec
 from lab.system import LabError
+
+KINDS: dict[str, type[LightLab | GuestLab]] = {"light": LightLab, "rdma": GuestLab, "azure": AzureLab}
 
 
 def attach() -> LightLab | GuestLab:
@@ -17,5 +20,4 @@ def attach() -> LightLab | GuestLab:
     folder = Path(os.environ[STATE_VARIABLE])
     if not folder.exists():
         raise LabError(f"the lab in {folder} has ended")
-    controller = Controller(folder)
-    return LightLab(controller) if Spec.load(folder).kind == "light" else GuestLab(controller)
+    return KINDS[Spec.load(folder).kind](Controller(folder))

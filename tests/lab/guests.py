@@ -2,9 +2,11 @@
 
 import platform
 import shlex
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from lab import identity, qemu
 from lab.base import Lab, plan_mounts
@@ -14,6 +16,7 @@ from lab.mpi import MPI_LIBRARIES
 from lab.state import CONTROLLER_ADDRESS, Spec, bridge_port, host_names
 from lab.system import Argv, LabError, require, say, wait_for, write_file
 from lab.tree import choose_release
+from lab.units import enable
 
 GUEST_PROGRAMS = {**PROGRAMS, "qemu-system-x86_64": "qemu-system-x86", "mke2fs": "e2fsprogs"}
 BOOT_SECONDS = 600
@@ -30,8 +33,12 @@ RemainAfterExit=yes
 ExecStart=ip -batch /etc/lab-network
 """
 
+Guests = TypeVar("Guests", bound="GuestLab")
+
 
 class GuestLab(Lab):
+    KIND = "rdma"
+
     @property
     def accelerator(self) -> str:
         """`kvm`, or `tcg` for software emulation."""
@@ -61,23 +68,31 @@ class GuestLab(Lab):
 
     def _boot(self, host: str, cpu: str, memory_mb: int) -> None:
         seed = identity.write_seed(self.folder, self._spec, host)
-        self._seed_network(seed, host)
-        write_file(seed / "etc/fstab", self._fstab())
+        self._seed(seed, host)
         for index in range(self._spec.rails + 1):
             tap = bridge_port(host, index)
             batch = f"tuntap add {tap} mode tap\nlink set {tap} master br{index} up\n"
             self._controller.run(["ip", "-batch", "-"], input=batch)
         argv = qemu.guest_command(self._spec, host, seed, accelerator=self.accelerator, cpu=cpu, memory_mb=memory_mb)
-        self._controller.daemon(argv, self._host_folder(host))
+        self._controller.daemon([*argv, *self._firmware(host)], self._host_folder(host))
+
+    def _firmware(self, host: str) -> list[str]:
+        """QEMU's options for what the guest reads from DMI."""
+        return ["-uuid", self._firmware_id(host)]
+
+    def _firmware_id(self, host: str) -> str:
+        return str(uuid.uuid5(uuid.NAMESPACE_URL, self._host_folder(host).as_uri()))
+
+    def _seed(self, seed: Path, host: str) -> None:
+        self._seed_network(seed, host)
+        write_file(seed / "etc/fstab", self._fstab())
 
     def _seed_network(self, seed: Path, host: str) -> None:
         lines = []
         for index in range(self._spec.rails + 1):
             lines += [f"address add {self._spec.address(host, index)}/24 dev eth{index}", f"link set eth{index} up"]
         write_file(seed / "etc/lab-network", "\n".join([*lines, f"route add default via {CONTROLLER_ADDRESS}", ""]))
-        units = seed / "etc/systemd/system"
-        write_file(units / "lab-network.service", NETWORK_UNIT)
-        write_file(units / "multi-user.target.d/lab-network.conf", "[Unit]\nWants=lab-network.service\n")
+        enable(seed, "lab-network.service", NETWORK_UNIT)
 
     def _fstab(self) -> str:
         lines = ["/dev/vda / ext4 defaults 0 0\n"]
@@ -111,16 +126,16 @@ class GuestLab(Lab):
         return [*ssh, f"root@{self.address(host)}", shlex.join(argv)]
 
     def _variables(self) -> dict[str, object]:
+        # Ansible's 10 s is too short for an emulated guest on a busy machine.
+        return {"ansible_timeout": 60, **super()._variables(), **self._fabric_variables()}
+
+    def _fabric_variables(self) -> dict[str, object]:
         return {
             "azure_rdma_fabric": "soft_roce",
             "azure_rdma_soft_roce_netdevs": [f"eth{rail + 1}" for rail in range(self._spec.rails)],
-            # Ansible's 10 s is too short for an emulated guest on a busy machine.
-            "ansible_timeout": 60,
-            **super()._variables(),
         }
 
 
-@contextmanager
 def rdma_guests(
     count: int = 2,
     *,
@@ -132,8 +147,36 @@ def rdma_guests(
     mpi: bool = False,
     packages: Iterable[str] = (),
     mounts: Mapping[str, Path | str] | None = None,
-) -> Iterator[GuestLab]:
+) -> AbstractContextManager[GuestLab]:
     """Boot `count` fresh guests, named n01, n02 and so on."""
+    return start_guests(
+        GuestLab,
+        count,
+        release=release,
+        rails=rails,
+        cpus=cpus,
+        memory_mb=memory_mb,
+        login=login,
+        mpi=mpi,
+        packages=packages,
+        mounts=mounts,
+    )
+
+
+@contextmanager
+def start_guests(
+    kind: type[Guests],
+    count: int,
+    *,
+    release: str | None,
+    rails: int,
+    cpus: Sequence[str] | None,
+    memory_mb: int,
+    login: str,
+    mpi: bool,
+    packages: Iterable[str],
+    mounts: Mapping[str, Path | str] | None,
+) -> Iterator[Guests]:
     require(GUEST_PROGRAMS)
     hosts = host_names(count)
     if platform.machine() != "x86_64":
@@ -145,9 +188,9 @@ def rdma_guests(
     if not all(Path(source).is_dir() for source in (mounts or {}).values()):
         raise LabError("guests can mount only folders that exist")
     image = guest_image(choose_release(release), [*packages, *(MPI_LIBRARIES if mpi else ())])
-    spec = Spec("rdma", hosts, str(image), login, plan_mounts(mounts, mpi=mpi), rails=rails)
+    spec = Spec(kind.KIND, hosts, str(image), login, plan_mounts(mounts, mpi=mpi), rails=rails)
     with start_controller(networks=rails + 1) as controller:
         spec.save(controller.folder)
-        lab = GuestLab(controller)
+        lab = kind(controller)
         lab._start(cpus or [qemu.DEFAULT_CPU] * count, memory_mb)
         yield lab

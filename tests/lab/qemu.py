@@ -1,7 +1,6 @@
 """QEMU's command line, and the choice between KVM and emulation."""
 
 import os
-import uuid
 from contextlib import suppress
 from pathlib import Path
 
@@ -40,7 +39,6 @@ def guest_command(spec: Spec, host: str, seed: Path, *, accelerator: str, cpu: s
     # The snapshot is an unlinked file: it lasts through reboots and goes with the process.
     argv += ["-drive", f"file={_escaped(image / 'disk')},format=raw,if=virtio,snapshot=on,cache=unsafe"]
     argv += ["-device", "virtio-rng-pci", "-name", host]
-    argv += ["-uuid", str(uuid.uuid4())]
     for index in range(spec.rails + 1):
         argv += ["-netdev", f"tap,id=net{index},ifname={bridge_port(host, index)},script=no,downscript=no"]
         argv += ["-device", f"virtio-net-pci,netdev=net{index},mac={spec.mac(host, index)},romfile="]

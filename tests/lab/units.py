@@ -1,0 +1,16 @@
+"""systemd units in a guest's seed."""
+
+from pathlib import Path
+
+from lab.system import write_file
+
+UNITS = "etc/systemd/system"
+
+
+def enable(seed: Path, name: str, text: str) -> None:
+    """Write a unit that starts at every boot, before the guest counts as up."""
+    write_file(seed / UNITS / name, text)
+    wants = seed / UNITS / "multi-user.target.wants"
+    wants.mkdir(exist_ok=True)
+    wants.chmod(0o755)
+    (wants / name).symlink_to(f"/{UNITS}/{name}")
