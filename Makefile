@@ -1,5 +1,6 @@
 # Everything that these targets download or build is kept in CACHE, outside the checkout.
 CACHE := $(or $(AZURE_RDMA_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/azure-rdma)
+# light, rdma or azure; see docs/labs.md.
 LAB ?= light
 
 export AZURE_RDMA_CACHE := $(CACHE)
@@ -17,7 +18,7 @@ IN_LAB := $(RUN) python -m lab run
 
 demo:
 	@tests/setup.sh $(LAB)
-	$(IN_LAB) $(LAB) $(if $(FAULT),--fault $(FAULT)) -- ansible-playbook hpcops.azure_rdma.site
+	$(IN_LAB) $(LAB) $(if $(RELEASE),--release $(RELEASE)) $(if $(FAULT),--fault $(FAULT)) -- ansible-playbook hpcops.azure_rdma.site
 
 # molecule needs root, so say so before the slow parts and not after them.
 test: setup-rdma lint types unit molecule
@@ -38,6 +39,7 @@ molecule: setup-rdma setup-tools
 	$(IN_LAB) light --login admin -- molecule test
 	$(IN_LAB) light --mpi -- molecule test -s membership
 	$(IN_LAB) rdma -- molecule test -s rdma
+	$(IN_LAB) azure -- molecule test -s azure
 
 # ONLY picks tests, as in: make acceptance ONLY='-m "not guests and not trials"'
 acceptance: setup-acceptance

@@ -1,50 +1,28 @@
 """validate under Open MPI, through Slurm and inside an image, on light hosts."""
 
-import hashlib
-import shutil
-import tarfile
-
 import pytest
 
 from lab import light_hosts
-from lab.cache import cache_dir
 from lab.system import wait_for
-from plugins.plugin_utils._validation import imb_source
-from support import CHECKOUT, slurm
+from support import open_mpi, slurm
 from support.jobs import PODMAN, PODMAN_WITHOUT_SYSTEMD, deploy, import_image
 from support.validation_lab import USER, blames_only, failed, leftovers, passed, statuses, validate
 
-PACKAGES = (*slurm.PACKAGES, *PODMAN, "g++", "libopenmpi-dev", "make", "openmpi-bin")
+PACKAGES = (*slurm.PACKAGES, *PODMAN, *open_mpi.PACKAGES)
 
 
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     bridge = tmp_path_factory.mktemp("bridge")
     bridge.chmod(0o777)
-    with light_hosts(3, mpi=True, packages=PACKAGES, mounts={"/srv/bridge": bridge}) as lab:
+    with light_hosts(3, mpi=True, packages=PACKAGES, mounts={open_mpi.BRIDGE: bridge}) as lab:
         deploy(lab, timeout=120)
         yield lab
 
 
 @pytest.fixture
 def stand_in(tmp_path):
-    """Options for a copy of the collection whose pinned source is a stand-in: see support/imb_stand_in."""
-    archive = tmp_path / imb_source.FILENAME
-    with tarfile.open(archive, "w:gz") as packed:
-        packed.add(CHECKOUT / "tests/support/imb_stand_in", "mpi-benchmarks")
-    for wheel in (cache_dir() / "wheels").glob("mpi4py*"):
-        shutil.copy(wheel, tmp_path)
-    copy = tmp_path / "ansible_collections/hpcops/azure_rdma"
-    for folder in ("meta", "playbooks", "plugins", "roles"):
-        shutil.copytree(CHECKOUT / folder, copy / folder)
-    pinned = copy / "plugins/plugin_utils/_validation/imb_source.py"
-    pinned.write_text(pinned.read_text().replace(imb_source.SHA256, hashlib.sha256(archive.read_bytes()).hexdigest()))
-    return {
-        "env": {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path)},
-        "mpi": "openmpi",
-        "mpi_source": tmp_path,
-        "mpi_env": {"OMPI_MCA_mpi_yield_when_idle": 1},
-    }
+    return open_mpi.stand_in_options(tmp_path)
 
 
 def test_open_mpi_builds_the_benchmark_and_sweeps(lab, stand_in):

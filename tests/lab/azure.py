@@ -16,6 +16,8 @@ ASSET_TAG = "7783-7084-3265-9085-8269-3286-77"
 # Made up, since no real size has two adapters. The r says that it has InfiniBand.
 SIZE = "Standard_HB2rs_lab"
 METADATA_ADDRESS = "127.0.0.1:8169"
+# UCX's check takes the IP version from a field that Soft-RoCE does not fill.
+MPI_ENV = {"I_MPI_WAIT_MODE": "1", "UCX_UD_VERBS_ETH_DGID_CHECK": "n"}
 SCRIPTS = "usr/local/lib/lab"
 MODULES = ("mlx5_ib", "rdma_rxe", "rdma_ucm")
 ADAPTERS_UNIT = f"""\
@@ -101,8 +103,7 @@ class AzureLab(GuestLab):
         """The fabric and the provider are the collection's defaults. Only what emulation cannot meet is set."""
         return {
             "azure_rdma_imds_url": f"http://{METADATA_ADDRESS}",
-            # UCX's check takes the IP version from a field that Soft-RoCE does not fill.
-            "azure_rdma_mpi_env": {"I_MPI_WAIT_MODE": "1", "UCX_UD_VERBS_ETH_DGID_CHECK": "n"},
+            "azure_rdma_mpi_env": MPI_ENV,
             "azure_rdma_message_sizes": [8, 65536],
             "azure_rdma_iterations": 20,
             "azure_rdma_launch_timeout": 120,

@@ -52,6 +52,19 @@ class GuestLab(Lab):
         with self._changing_faults(host) as faults:
             faults.drop_between(bridge_port(host, self._network_of(rail)))
 
+    def reboot(self, host: str) -> None:
+        """Restart a guest, and wait until it is up."""
+        ask = self._on_host(host, ["cat", "/proc/sys/kernel/random/boot_id"])
+        old = self._controller.run(ask).stdout
+        self._hang_up(host)
+        self._controller.run(self._on_host(host, ["systemctl", "reboot"]), check=False)
+
+        def restarted() -> bool:
+            return self._controller.run(ask, check=False).stdout not in {"", old}
+
+        wait_for(restarted, f"{host} to restart", BOOT_SECONDS, interval=2)
+        self._await_login(host)
+
     def console(self, host: str) -> str:
         """What the guest and its QEMU have printed so far."""
         return (self._host_folder(host) / "log").read_text(errors="replace")
