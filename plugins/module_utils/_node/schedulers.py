@@ -60,13 +60,13 @@ class Slurm:
         return beside if self.folder and os.access(beside, os.X_OK) else program
 
 
-def slurm_of(slurmd: Path, root: Path = ROOT) -> Slurm:
-    """From the /proc folder of a running slurmd."""
-    words = arguments(slurmd)
-    program = _own_program(slurmd, root)
-    if program.name != "slurmd":
+def slurm_of(daemon: Path, root: Path = ROOT) -> Slurm:
+    """From the /proc folder of a running slurmd or slurmctld."""
+    words = arguments(daemon)
+    program = _own_program(daemon, root)
+    if program.name not in ("slurmd", "slurmctld"):
         return Slurm(given_name=_option(words, "N"))
-    given = dict(entry.partition("=")[::2] for entry in value(slurmd / "environ").split("\0"))
+    given = dict(entry.partition("=")[::2] for entry in value(daemon / "environ").split("\0"))
     environment = {name: given[name] for name in _FINDS_SLURM if name in given}
     if (settings := _option(words, "f")).startswith("/"):
         environment["SLURM_CONF"] = settings

@@ -33,9 +33,10 @@ from .extra import PRIVATE_DIR, PUBLIC_JSON
 from .slurm_node import has_slurm
 
 LOGIN_HOOK = "/etc/profile.d/azure-rdma.sh"
+PYTHON_OPTIONS = "-ISXutf8"
 OWN_MODULE_DIR = f"{CONFIG_DIR}/modulefiles"
 # On the default MODULEPATH: Debian's Environment Modules, EL's, then Lmod.
-_SYSTEM_MODULE_DIRS = ("/usr/share/modules/modulefiles", "/usr/share/Modules/modulefiles", "/etc/modulefiles")
+SYSTEM_MODULE_DIRS = ("/usr/share/modules/modulefiles", "/usr/share/Modules/modulefiles", "/etc/modulefiles")
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ def environment_files(setup: Setup, variables: Sequence[Variable], *, has_privat
     else:
         own_title = "This node's RDMA environment. It names this node's devices: source it in each rank, on its node."
         portable_title = "The RDMA environment without device names, which a launcher may copy to other nodes."
-    module_dirs = [OWN_MODULE_DIR, *[folder for folder in _SYSTEM_MODULE_DIRS if os.path.isdir(folder)][:1]]
+    module_dirs = [OWN_MODULE_DIR, *[folder for folder in SYSTEM_MODULE_DIRS if os.path.isdir(folder)][:1]]
     return [
         File(ENV_FILE, shell_files.shell_script(variables, own_title, users)),
         File(shell_files.PORTABLE_FILE, shell_files.shell_script(portable, portable_title, users)),
@@ -90,7 +91,7 @@ def program_file() -> File:
     # A virtual environment may be closed to job accounts. Its base is all that is needed.
     python = sys.executable if sys.prefix == sys.base_prefix else os.path.realpath(sys.executable)
     entry = f"{main.__module__.rpartition('module_utils.')[2]}:{main.__name__}"
-    return File(RDMA_RUN, bundle.build(entry, shebang=f"{python} -ISXutf8"), 0o755)
+    return File(RDMA_RUN, bundle.build(entry, shebang=f"{python} {PYTHON_OPTIONS}"), 0o755)
 
 
 def apply_private(

@@ -1,0 +1,43 @@
+"""The steps of `uninstall` that look at all hosts: consent, who leaves, and the account of what was done."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ..module_utils._errors import Refusal
+from ..plugin_utils._action import Action
+from ..plugin_utils._host_ranges import fold
+from ..plugin_utils._uninstall import all_leaving, summary, troubles
+
+SURVEYED, DONE = "_uninstall_survey", "_uninstall_done"
+
+
+class ActionModule(Action):
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        if args["step"] == "consent":
+            return self._require_consent()
+        if args["step"] == "plan":
+            return {"leaving": all_leaving(self._results(SURVEYED).values())}
+        return self._report()
+
+    def _require_consent(self) -> Mapping[str, Any]:
+        selected = [member for member in self.members if member.selected]
+        if not self._task.check_mode and not all(member.settings["confirm"] for member in selected):
+            raise Refusal(
+                f"This would uninstall {fold(member.host for member in selected)}. "
+                "See what it does with --check --diff, then add -e azure_rdma_confirm=true."
+            )
+        return {}
+
+    def _report(self) -> Mapping[str, Any]:
+        surveyed, done = self._results(SURVEYED), self._results(DONE)
+        others = [member.host for member in self.members if not member.selected]
+        self._display.display(summary(done, others, check_mode=self._task.check_mode))
+        if text := troubles(surveyed, done):
+            raise Refusal(text)
+        return {}
+
+    def _results(self, name: str) -> dict[str, Mapping[str, Any]]:
+        hosts = self.variables["ansible_play_batch"]
+        return {host: self.variables["hostvars"].raw_get(host).get(name, {}) for host in hosts}

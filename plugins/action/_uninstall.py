@@ -1,0 +1,24 @@
+"""Call the module of the same name with this host's settings. A refusal is data here, so that the others go on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from ..plugin_utils._action import Action
+from ..plugin_utils._module_results import failure_text
+
+
+class ActionModule(Action):
+    _requires_connection = True
+    work_seconds = 120
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+        options = {"job_users": self.settings["job_users"], "topology_path": self.settings["slurm_topology_path"] or ""}
+        try:
+            result = self._execute_module("hpcops.azure_rdma._uninstall", {**options, **args}, task_vars=self.variables)
+        except AnsibleError as error:
+            return {"trouble": error.message}
+        return {"trouble": failure_text(result)} if result.get("failed") else dict(result)

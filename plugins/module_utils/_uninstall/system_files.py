@@ -1,0 +1,56 @@
+"""Putting back what we changed in the system's own files."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+
+from .._cluster import hosts_file
+from .._drivers import paths
+from .._drivers.paths import under
+from .._files import HEADER, File, read_text, with_block
+from .plan import Plan
+
+_KEPT_AS = "# Before hpcops.azure_rdma, which must keep cluster names off loopback: "
+_OUR_SETTING = re.compile(r"^OS\.EnableRDMA=y(?=\r?$)", re.MULTILINE)
+_SAME_CALL_SECONDS = 5
+
+
+def hosts_plan(root: Path) -> Plan:
+    plan, path = Plan(), under(root, hosts_file.PATH)
+    before = read_text(path)
+    after = with_loopback_names(with_block(before, [], path=str(path)))
+    if after != before:
+        plan.edits.append(File(str(path), after, keep_mode=True))
+    return plan
+
+
+def with_loopback_names(text: str) -> str:
+    """Each line that we turned into a comment comes back, in place of the shortened one that we put below it."""
+    restored: list[str] = []
+    # From the end, since a later run may have shortened that line again.
+    for line in reversed(text.splitlines(keepends=True)):
+        original = line.removeprefix(_KEPT_AS)
+        if original != line and restored and _is_shortened(restored[-1], original):
+            restored.pop()
+        restored.append(original)
+    return "".join(reversed(restored))
+
+
+def agent_plan(root: Path) -> Plan:
+    """Images and admins set the same key, so it goes only where the file was written together with ours."""
+    plan, path, modules = Plan(), under(root, paths.AGENT_CONF), under(root, paths.MODULES)
+    text, ours = read_text(path), read_text(modules)
+    if not (_OUR_SETTING.search(text) and ours.startswith(HEADER) and "ib_ipoib" in ours.split()):
+        return plan
+    if 0 <= path.stat().st_mtime - modules.stat().st_mtime <= _SAME_CALL_SECONDS:
+        # As the agent's own file has it.
+        plan.edits.append(File(str(path), _OUR_SETTING.sub(r"# \g<0>", text), keep_mode=True))
+    else:
+        plan.stays.append(f"OS.EnableRDMA=y in {paths.AGENT_CONF}, since nothing shows that we set it.")
+    return plan
+
+
+def _is_shortened(line: str, original: str) -> bool:
+    words, all_words = line.split(), original.partition("#")[0].split()
+    return len(words) > 1 and words[:1] == all_words[:1] and set(words) < set(all_words)
