@@ -35,7 +35,7 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cluster.accounts import stop_ageing
+from ..module_utils._cluster.accounts import require_home, stop_ageing
 from ..module_utils._cluster.model import loads
 from ..module_utils._files import apply, read_text
 from ..module_utils._module import run_module
@@ -55,6 +55,8 @@ SPEC = {
 def install(module: AnsibleModule) -> dict[str, Any]:
     setup = from_plain(Setup, module.params["setup"])
     private = json.loads(module.params["private_extra"] or "{}")
+    for user in () if module.check_mode else setup.job_users:
+        require_home(user)
     # Absent in check mode on a fresh node.
     model = read_text(CLUSTER_JSON)
     machines = loads(model, CLUSTER_JSON).machines if model else ()

@@ -1,7 +1,9 @@
-"""Real Slurm on light hosts: `light_hosts(count, packages=slurm.PACKAGES)`, then `slurm.start(lab)`."""
+"""Real Slurm on light hosts or guests: start the lab with `packages=slurm.PACKAGES`, then `slurm.start(lab)`."""
 
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
+from lab.guests import GuestLab
 from lab.system import wait_for
 
 PACKAGES = ("libpmi2-0", "munge", "slurm-client", "slurmctld", "slurmd")
@@ -41,23 +43,44 @@ def start(lab, nodes=None, settings="", names=None, cpus=4):
         for host in nodes
     ]
     config = "\n".join([*lines, _SETTINGS, settings, ""])
+    configure = f"set -e; printf %s {shlex.quote(config)} >{CONFIG}"
     # All hosts come from one image, so they have the same munge key.
-    prepare = f"""
-        printf %s {shlex.quote(config)} >{CONFIG}
-        echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
-        install -d -o munge /run/munge
-        runuser -u munge -- munged --force
-    """
-    for host in lab.hosts:
-        lab.sh(host, f"set -e; {prepare}")
-    lab.sh(head, "slurmctld")
-    for host in nodes:
-        lab.sh(host, f"slurmd -N {names[host]}")
+    if isinstance(lab, GuestLab):
+        _start_units(lab, configure, nodes)
+    else:
+        _start_daemons(lab, configure, names)
 
     def registered():
         return [state for state, _ in states(lab).values() if not state.startswith("unk")]
 
     wait_for(lambda: len(registered()) == len(nodes), "Slurm's nodes", 60, interval=0.3)
+
+
+def _start_daemons(lab, configure, names):
+    prepare = f"""
+        {configure}
+        echo CgroupPlugin=cgroup/v1 >/etc/slurm/cgroup.conf
+        install -d -o munge /run/munge
+        runuser -u munge -- munged --force
+    """
+    for host in lab.hosts:
+        lab.sh(host, prepare)
+    lab.sh(lab.hosts[0], "slurmctld")
+    for host, name in names.items():
+        lab.sh(host, f"slurmd -N {name}")
+
+
+def _start_units(lab, configure, nodes):
+    """The distribution's own units, with control groups. Its slurmctld runs as the account slurm."""
+
+    def start_on(host):
+        units = "slurmctld " * (host == lab.hosts[0]) + "slurmd" * (host in nodes)
+        as_slurm = f"sed -i -e s/^SlurmUser=.*/SlurmUser=slurm/ -e s,/var/log/,/var/log/slurm/, {CONFIG}"
+        lab.sh(host, f"{configure}; {as_slurm}; systemctl reset-failed; systemctl restart munge {units}")
+
+    start_on(lab.hosts[0])
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(start_on, lab.hosts[1:]))
 
 
 def states(lab):

@@ -89,13 +89,26 @@ def equip(name: str, host: str, vm_id: str, *, check_mode: bool) -> list[str]:
     refuse_powers(name, account.powers, host)
     try:
         if not check_mode and not account.has_home:
-            _make_home(account)
+            # Where NFS squashes root, only the server can make it, and its turn may come later. See `require_home`.
+            with contextlib.suppress(PermissionError):
+                _make_home(account)
         if not check_mode and not account.public_key:
             _make_key(account, vm_id)
     except OSError as error:
         raise Refusal(f"Cannot set up {name} on {host}: {error}") from error
     present = {"home folder": account.has_home, "ssh key": bool(account.public_key)}
     return [f"{thing} of {name}" for thing, there in present.items() if not there]
+
+
+def require_home(name: str) -> None:
+    """For when every node has had its turn at making it."""
+    entry = pwd.getpwnam(name)
+    if not os.path.isdir(entry.pw_dir):
+        raise Refusal(
+            f"The job account {name} has no home folder, and root may not make {entry.pw_dir}, as on NFS with "
+            f"root_squash. On the file server, create it with the owner {entry.pw_uid}:{entry.pw_gid} and mode 700. "
+            "Then run again."
+        )
 
 
 def stop_ageing(name: str, *, check_mode: bool, root: Path = ROOT) -> list[dict[str, str]]:

@@ -14,7 +14,8 @@ from .sysfs import ROOT, value
 
 # The name of the allocation in which `validate` runs.
 VALIDATION_JOB = "azure-rdma-validate"
-ANSWER_SECONDS = 10
+# Longer than Slurm's own MessageTimeout, whose error says more.
+ANSWER_SECONDS = 15
 
 _FINDS_SLURM = ("SLURM_CONF", "SLURM_CONF_SERVER", "LD_LIBRARY_PATH")
 _QUEUE_LINE = re.compile(r"^(\d+)\|([^|\n]+)\|(.*)$", re.MULTILINE)
