@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._azure.vm import read_vm_id
 from .._cluster.accounts import read_account
+from .._cluster.homes import refuse_stuck_homes
 from .._cluster.model import loads
 from .._drivers import paths
 from .._drivers.paths import under
@@ -54,13 +55,15 @@ def uninstall(
     processes = read_processes(root)
     if jobs := running_jobs(processes, root, job_users):
         raise Refusal(f"It is running a job: {describe_jobs(jobs)}. Drain the node, then run again.")
+    users = _users(job_users, root)
+    refuse_stuck_homes(users)
     outcome, sharing = Outcome(), Sharing(root)
     try:
         slurm = SlurmSite(processes, root)
         plan = _files_plan(slurm, sharing, root, last=_all_members_leave(leaving.vm_ids, root))
         for part in (hosts_plan(root), agent_plan(root), slurm.topology_plan(topology_path)):
             plan.include(part)
-        for user in _users(job_users, root):
+        for user in users:
             with acting_as(user):
                 outcome.add(_account_plan(user, leaving, sharing), check_mode=check_mode)
     except OSError as error:
