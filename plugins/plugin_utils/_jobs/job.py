@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,6 +25,16 @@ _IMAGE = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:/@-]*")
 
 
 @dataclass(frozen=True)
+class Port:
+    """Ports that OpenPAI allots to each task under one name."""
+
+    label: str
+    count: int = 1
+    # Only protocol 1 can ask for a number. Zero leaves it to OpenPAI.
+    first: int = 0
+
+
+@dataclass(frozen=True)
 class Origin:
     """What is left of an OpenPAI job file beyond the job itself."""
 
@@ -35,6 +45,11 @@ class Origin:
     # Variables in the command that only OpenPAI sets.
     variables: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    # The file's task that each node stands for, as ROLE_INDEX, and the role's name if it has only that one.
+    tasks: tuple[str, ...] = ()
+    single_role: str = ""
+    ports: tuple[Port, ...] = ()
+    shm_mb: int = 0
 
 
 @dataclass(frozen=True)
@@ -118,6 +133,12 @@ def flag(value: Any, key: str) -> bool:
 def mapping(value: Any, key: str) -> Mapping[str, Any]:
     if not isinstance(value, dict):
         raise Refusal(f"{key} must be a mapping of keys to values.")
+    return value
+
+
+def sequence(value: Any, key: str) -> Sequence[Any]:
+    if not isinstance(value, list):
+        raise Refusal(f"{key} must be a list.")
     return value
 
 

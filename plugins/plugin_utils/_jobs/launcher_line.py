@@ -76,6 +76,7 @@ def parse_launcher_line(script: str) -> LauncherLine:
             f"the step '{strays[0][0]}' runs once before mpirun, and a job has only what each rank runs. "
             "Move it into the image."
         )
+    line.dropped += [" ".join(words) for words in _steps(script) if words[0] == "sleep"]
     for words in before:
         _inherit(line, words)
     line.mpi = "openmpi" if last[0].endswith("horovodrun") else ""

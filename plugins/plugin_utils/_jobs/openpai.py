@@ -6,6 +6,7 @@ import json
 import math
 import re
 import shlex
+from dataclasses import replace
 from typing import Any
 
 from ...module_utils._errors import Refusal
@@ -14,7 +15,9 @@ from ...module_utils._selection import truth
 from .._documents import dump_yaml
 from .._host_ranges import fold
 from .container_launch import Scheduler, launch_notes, launcher_argv, required_image, variables
-from .openpai_import import RUNTIME_PLUGINS
+from .job import Job
+from .openpai_left_out import RUNTIME_PLUGINS
+from .openpai_ports import port_names, variables_script
 from .plan import Plan
 from .rendering import Rendered
 
@@ -27,14 +30,17 @@ IDLE = "sleep infinity"
 def openpai_v2(plan: Plan) -> Rendered:
     job = plan.job
     cpus, memory_mb = _resources(plan)
-    options = {"shmMB": memory_mb // 2, **({"infiniband": True} if job.rdma else {})}
+    if fixed := [port for port in job.origin.ports if port.first]:
+        raise Refusal(f"OpenPAI's protocol 2 cannot fix the number of {port_names(fixed)}. Use the target openpai_v1.")
+    ports = {"ports": {port.label: port.count for port in job.origin.ports}} if job.origin.ports else {}
+    options = {"shmMB": job.origin.shm_mb or memory_mb // 2, **({"infiniband": True} if job.rdma else {})}
     roles = {
         name: {
             "instances": instances,
             "completion": {"minFailedInstances": 1, "minSucceededInstances": 1 if name == "master" else -1},
             "dockerImage": "image",
             "extraContainerOptions": options,
-            "resourcePerInstance": {"cpu": cpus, "memoryMB": memory_mb, "gpu": job.gpus},
+            "resourcePerInstance": {"cpu": cpus, "memoryMB": memory_mb, "gpu": job.gpus, **ports},
             "commands": [command],
         }
         for name, instances, command in _roles(plan)
@@ -64,14 +70,16 @@ def openpai_v1(plan: Plan) -> Rendered:
     if job.rdma and lacking:
         raise Refusal(f"OpenPAI v1 may place the job on any worker, and RDMA is off or absent on {fold(lacking)}.")
     cpus, memory_mb = _resources(plan)
+    ports = [{"label": port.label, "beginAt": port.first, "portNumber": port.count} for port in job.origin.ports]
     roles = [
         {
             "name": name,
             "taskNumber": instances,
             "cpuNumber": cpus,
             "memoryMB": memory_mb,
-            "shmMB": memory_mb // 2,
+            "shmMB": min(job.origin.shm_mb, memory_mb) or memory_mb // 2,
             "gpuNumber": job.gpus,
+            **({"portList": ports} if ports else {}),
             "minFailedTaskCount": 1,
             **({"minSucceededTaskCount": 1} if name == "master" else {}),
             # Some releases put a bare `eval` in front, which must not get the quotes.
@@ -90,6 +98,7 @@ def openpai_v1(plan: Plan) -> Rendered:
 
 
 def _roles(plan: Plan) -> list[tuple[str, int, str]]:
+    plan = replace(plan, job=_with_task_variables(plan.job))
     workers = plan.job.nodes - 1
     hosts = f"master-0 $(seq 0 {workers - 1} | sed s/^/worker-/)" if workers else "master-0"
     # Role names resolve only in ssh's configuration. Containers share the host's network, hence the allotted port.
@@ -97,6 +106,12 @@ def _roles(plan: Plan) -> list[tuple[str, int, str]]:
     settings = [f"{name}={_literal(value)}" for name, value in variables(plan).items()]
     master = " ".join([*settings, *map(_literal, launcher_argv(plan, scheduler))])
     return [("master", 1, master), *([("worker", workers, IDLE)] if workers else [])]
+
+
+def _with_task_variables(job: Job) -> Job:
+    if not job.origin.tasks:
+        return job
+    return replace(job, command=f"{variables_script(job.origin)}exec {shlex.join(job.command)}")
 
 
 def _literal(text: str) -> str:

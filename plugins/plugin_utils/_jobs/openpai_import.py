@@ -9,16 +9,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...module_utils._errors import Refusal
-from .job import MAX_TEXT_BYTES, Job, Origin, count, flag, job_from, mapping, text
+from .._documents import as_text
+from .job import MAX_TEXT_BYTES, Job, Origin, Port, count, flag, job_from, mapping, sequence, text
 from .launcher_line import LauncherLine, is_tied, launches, only_waits, parse_launcher_line
+from .openpai_left_out import V1_SETTINGS, V2_SETTINGS, barrier_minutes, left_out_of_v1, left_out_of_v2, sorted_extras
+from .openpai_ports import merged, own_variables, port_names, task_variables, v1_ports, v2_ports
 
-RUNTIME_PLUGINS = "com.microsoft.pai.runtimeplugin"
+MAX_ROLES = 50
+MAX_ROLE_NAME = 255
+MAX_INSTANCES = 10_000
+MAX_PREREQUISITES = 1000
 
-_V1_SETTINGS = ("authFile", "dataDir", "outputDir", "codeDir", "gpuType", "virtualCluster", "retryCount")
-_V2_SETTINGS = ("version", "contributor", "description", "jobRetryCount")
 _REFERENCE = re.compile(r"<%([^%<>]*)%>")
 _PAI_VARIABLE = re.compile(r"\$\{?(PAI_\w+)")
 _ABOUT_TASKS = re.compile("CURRENT|CONTAINER|TASK|HOST|PORT|RESOURCE")
+_NAME_PART = re.compile(r"[A-Za-z0-9_]{1,63}")
+_TOO_LONG = f"a role's commands exceed {MAX_TEXT_BYTES:,} bytes. Put them in a script in the image."
 
 
 @dataclass(frozen=True)
@@ -30,9 +36,16 @@ class Role:
     cpus: int
     memory_mb: int
     gpus: int
+    shm_mb: int
+    ports: tuple[Port, ...]
+    # How many of its tasks end the job by failing, and by succeeding. Empty where the file does not say.
+    min_failed: str
+    min_succeeded: str
 
 
 def job_from_v1(document: Mapping[str, Any]) -> Job:
+    given = sequence(document.get("taskRoles"), "taskRoles")
+    _check_count(len(given), MAX_ROLES, "roles")
     roles = [
         Role(
             name=text(role.get("name"), "a role's name"),
@@ -42,43 +55,47 @@ def job_from_v1(document: Mapping[str, Any]) -> Job:
             cpus=count(role.get("cpuNumber", 1), "cpuNumber"),
             memory_mb=count(role.get("memoryMB", 100), "memoryMB"),
             gpus=count(role.get("gpuNumber", 0), "gpuNumber"),
+            shm_mb=count(role.get("shmMB") or 0, "shmMB"),
+            ports=v1_ports(role),
+            min_failed=as_text(role.get("minFailedTaskCount")),
+            min_succeeded=as_text(role.get("minSucceededTaskCount")),
         )
-        for role in (mapping(role, "each role") for role in _sequence(document.get("taskRoles"), "taskRoles"))
+        for role in (mapping(role, "each role") for role in given)
     ]
     env = dict(mapping(document.get("jobEnvs") or {}, "jobEnvs"))
     rdma = flag(env.pop("paiAzRDMA", False), "paiAzRDMA")
-    settings = {key: document[key] for key in _V1_SETTINGS if key in document}
-    return _job(document.get("jobName"), roles, rdma, env, Origin("openpai_v1", settings))
+    settings = {key: document[key] for key in V1_SETTINGS if key in document}
+    fields = {"name": document.get("jobName"), "rdma": rdma}
+    return _job(fields, roles, env, Origin("openpai_v1", settings), left_out_of_v1(document))
 
 
 def job_from_v2(document: Mapping[str, Any]) -> Job:
     given = {name: mapping(role, name) for name, role in mapping(document.get("taskRoles"), "taskRoles").items()}
+    _check_count(len(given), MAX_ROLES, "roles")
+    _check_count(len(sequence(document.get("prerequisites"), "prerequisites")), MAX_PREREQUISITES, "prerequisites")
     roles = [_v2_role(name, role, document) for name, role in given.items()]
-    options = [mapping(role.get("extraContainerOptions") or {}, "extraContainerOptions") for role in given.values()]
-    rdma = any(flag(option.get("infiniband", False), "infiniband") for option in options)
-    settings = {key: document[key] for key in _V2_SETTINGS if key in document}
-    if cluster := mapping(document.get("defaults") or {}, "defaults").get("virtualCluster"):
+    if not roles:
+        raise Refusal("taskRoles is empty.")
+    rdma = any(
+        flag(_part(role, "extraContainerOptions").get("infiniband", False), "infiniband") for role in given.values()
+    )
+    settings = {key: document[key] for key in V2_SETTINGS if key in document}
+    if cluster := _part(document, "defaults").get("virtualCluster"):
         settings["defaults"] = {"virtualCluster": cluster}
-    extras = mapping(document.get("extras") or {}, "extras")
-    plugins = [mapping(plugin, "each plugin") for plugin in _sequence(extras.get(RUNTIME_PLUGINS, []), "the plugins")]
-    # The roles are replaced, so whatever names one cannot stay.
-    kept = [plugin for plugin in plugins if plugin.get("plugin") != "ssh" and "taskroles" not in plugin]
-    lost = [str(plugin.get("plugin")) for plugin in plugins if plugin not in kept and plugin.get("plugin") != "ssh"]
-    lost += [key for key in extras if key not in (RUNTIME_PLUGINS, "storages")]
-    if extras := {
-        key: value for key, value in {RUNTIME_PLUGINS: kept, "storages": extras.get("storages")}.items() if value
-    }:
+    extras, lost = sorted_extras(document)
+    if extras:
         settings["extras"] = extras
-    notes = (f"Left out of extras: {', '.join(lost)}.",) if lost else ()
-    return _job(document.get("name"), roles, rdma, {}, Origin("openpai", settings, notes=notes))
+    # OpenPAI fills in a plugin's references itself.
+    if "$parameters" in str(extras) and document.get("parameters"):
+        settings["parameters"] = document["parameters"]
+    wait = max((60 * count(minutes, "sshbarrierTimeout") for minutes in barrier_minutes(document)), default=None)
+    fields = {"name": document.get("name"), "rdma": rdma, "wait": wait}
+    return _job(fields, roles, {}, Origin("openpai", settings), left_out_of_v2(document) + lost)
 
 
 def _v2_role(name: str, role: Mapping[str, Any], document: Mapping[str, Any]) -> Role:
-    prerequisites = [
-        mapping(item, "each prerequisite") for item in _sequence(document.get("prerequisites"), "prerequisites")
-    ]
     scope = {"$parameters": document.get("parameters")}
-    for item in prerequisites:
+    for item in (mapping(item, "each prerequisite") for item in document["prerequisites"]):
         kind = "dockerImage" if item.get("type") == "dockerimage" else text(item.get("type"), "a prerequisite's type")
         if kind in role and item.get("name") == role[kind]:
             scope[f"${kind}"] = item
@@ -89,16 +106,43 @@ def _v2_role(name: str, role: Mapping[str, Any], document: Mapping[str, Any]) ->
     if unfit := [key for key, holder in holders.items() if holder.get(key)]:
         raise Refusal(f"{name} uses {unfit[0]}, which a job cannot carry over. Take it out, and add it to the result.")
     resources = mapping(role.get("resourcePerInstance"), f"resourcePerInstance of {name}")
-    script = "\n".join(text(step, "each command").strip() for step in _sequence(role.get("commands"), "commands"))
+    script = "\n".join(text(step, "each command").strip() for step in sequence(role.get("commands"), "commands"))
     return Role(
         name=name,
         instances=count(role.get("instances", 1), "instances", 1),
-        script=_REFERENCE.sub(lambda reference: _referenced(reference[1].strip(), scope), script),
+        script=_filled_in(script, scope),
         image=text(image.get("uri"), "the image's uri"),
         cpus=count(resources.get("cpu", 1), "cpu"),
         memory_mb=count(resources.get("memoryMB"), "memoryMB"),
         gpus=count(resources.get("gpu", 0), "gpu"),
+        shm_mb=count(_part(role, "extraContainerOptions").get("shmMB") or 0, "shmMB"),
+        ports=v2_ports(resources),
+        min_failed=as_text(_part(role, "completion").get("minFailedInstances")),
+        min_succeeded=as_text(_part(role, "completion").get("minSucceededInstances")),
     )
+
+
+def _part(holder: Mapping[str, Any], key: str) -> Mapping[str, Any]:
+    return mapping(holder.get(key) or {}, key)
+
+
+def _check_count(found: int, limit: int, what: str) -> None:
+    if found > limit:
+        raise Refusal(f"it has more than {limit:,} {what}.")
+
+
+def _filled_in(script: str, scope: Mapping[str, Any]) -> str:
+    """The length is checked on the way, since many references to one long value would fill the memory."""
+    if len(script) > MAX_TEXT_BYTES:
+        raise Refusal(_TOO_LONG)
+    pieces = _REFERENCE.split(script)
+    length = 0
+    for index in range(1, len(pieces), 2):
+        pieces[index] = _referenced(pieces[index].strip(), scope)
+        length += len(pieces[index])
+        if length > MAX_TEXT_BYTES:
+            raise Refusal(_TOO_LONG)
+    return "".join(pieces)
 
 
 def _referenced(path: str, scope: Mapping[str, Any]) -> str:
@@ -106,34 +150,29 @@ def _referenced(path: str, scope: Mapping[str, Any]) -> str:
         raise Refusal(f"its command uses {path}, and secrets are not copied. Give it to the job through env.")
     value: Any = scope
     for key in re.findall(r"[^].[]+", path):
-        items = {str(index): item for index, item in enumerate(value)} if isinstance(value, list) else value
-        if not isinstance(items, dict) or items.get(key) is None:
+        if isinstance(value, list) and re.fullmatch("[0-9]{1,9}", key) and int(key) < len(value):
+            value = value[int(key)]
+        else:
+            value = value.get(key) if isinstance(value, dict) else None
+        if value is None:
             raise Refusal(f"its command uses {path}, which the file does not define.")
-        value = items[key]
     return text(value, path)
 
 
-def _job(name: Any, roles: Sequence[Role], rdma: bool, env: Mapping[str, Any], origin: Origin) -> Job:
-    if any(len(role.script) > MAX_TEXT_BYTES for role in roles):
-        raise Refusal(f"a role's commands exceed {MAX_TEXT_BYTES:,} bytes. Put them in a script in the image.")
-    working = [role for role in roles if not only_waits(role.script)]
-    if len(working) != 1 or not (len(roles) == 1 or launches(working[0].script)):
-        raise Refusal(
-            "only two shapes of OpenPAI job can be read: one role that runs mpirun beside roles that only wait, "
-            f"and a single role. Here {len(working)} of the {len(roles)} roles do work of their own."
-        )
-    leader = working[0]
+def _job(
+    fields: Mapping[str, Any], roles: Sequence[Role], env: Mapping[str, Any], origin: Origin, lost: Sequence[str]
+) -> Job:
+    leader = _leader(roles)
     line = parse_launcher_line(leader.script) if launches(leader.script) else _single_role(leader)
     used, nodes, per_node = _shape(line, roles, leader)
     script = "\n".join(line.steps)
     job = job_from(
         {
-            "name": name,
+            **fields,
             # OpenPAI runs commands in bash, and ends them at the first that fails.
             "command": ["bash", "-ec", script],
             "nodes": nodes,
             "ranks_per_node": per_node,
-            "rdma": rdma,
             "image": used[0].image,
             "env": {key: value for key, value in env.items() if not is_tied(key)},
             "mpi": line.mpi,
@@ -142,13 +181,80 @@ def _job(name: Any, roles: Sequence[Role], rdma: bool, env: Mapping[str, Any], o
             "memory_mb": max(1, *(role.memory_mb for role in used)),
         }
     )
-    variables = sorted(set(_PAI_VARIABLE.findall(script)) - set(re.findall(r"(PAI_\w+)=", script)))
-    if lost := list(filter(_ABOUT_TASKS.search, variables)):
+    tasks = [host.rpartition("-")[::2] for host in line.hosts] or [(leader.name, str(n)) for n in range(nodes)]
+    origin = replace(
+        origin,
+        # No shell can read a variable whose name holds another kind of role name.
+        tasks=tuple(map("_".join, tasks)) if all(_NAME_PART.fullmatch(role.name) for role in used) else (),
+        single_role=leader.name if not line.hosts and _NAME_PART.fullmatch(leader.name) else "",
+        ports=_ports(roles, used),
+        shm_mb=max(role.shm_mb for role in used),
+    )
+    notes = _notes([*lost, *_left_out_of_roles(roles, leader, tasks)], [*line.dropped, *filter(is_tied, env)], used)
+    return replace(job, origin=replace(origin, variables=_variables_read(script, origin), notes=notes))
+
+
+def _leader(roles: Sequence[Role]) -> Role:
+    if any(len(role.script) > MAX_TEXT_BYTES for role in roles):
+        raise Refusal(_TOO_LONG)
+    if any(len(role.name) > MAX_ROLE_NAME for role in roles):
+        raise Refusal(f"a role's name has more than {MAX_ROLE_NAME} characters.")
+    _check_count(sum(role.instances for role in roles), MAX_INSTANCES, "tasks")
+    working = [role for role in roles if not only_waits(role.script)]
+    if len(working) != 1 or not (len(roles) == 1 or launches(working[0].script)):
+        raise Refusal(
+            "only two shapes of OpenPAI job can be read: one role that runs mpirun beside roles that only wait, "
+            f"and a single role. Here {len(working)} of the {len(roles)} roles do work of their own."
+        )
+    return working[0]
+
+
+def _ports(roles: Sequence[Role], used: Sequence[Role]) -> tuple[Port, ...]:
+    for role in roles:
+        if role.ports and role not in used:
+            raise Refusal(
+                f"{role.name} has {port_names(role.ports)} but runs no rank, so it gets no node. "
+                "Move its ports to a role that mpirun names, or take them out."
+            )
+    ports = merged([port for role in used for port in role.ports])
+    if ports and (odd := [role.name for role in used if not _NAME_PART.fullmatch(role.name)]):
+        raise Refusal(f"the variables of {port_names(ports)} cannot hold the role name {odd[0]}. Rename the role.")
+    return ports
+
+
+def _variables_read(script: str, origin: Origin) -> tuple[str, ...]:
+    """Those that the script reads and only OpenPAI sets."""
+    variables = sorted(set(_PAI_VARIABLE.findall(script)) - set(re.findall(r"\b(PAI_\w++)=", script)))
+    carried = task_variables(origin) | own_variables(origin) if origin.tasks else {}
+    if lost := [name for name in variables if _ABOUT_TASKS.search(name) and name not in carried]:
         raise Refusal(f"its command reads {', '.join(lost)}. Use RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT.")
-    notes = list(origin.notes)
-    if dropped := [*line.dropped, *filter(is_tied, env)]:
+    return tuple(variables)
+
+
+def _left_out_of_roles(roles: Sequence[Role], leader: Role, tasks: Sequence[tuple[str, str]]) -> list[str]:
+    """An MPI job fails with any of its ranks and ends with its launcher. Only tasks that hold ranks get a node."""
+    lost = []
+    for role in roles:
+        holding = sum(name == role.name for name, _ in tasks)
+        if holding < role.instances:
+            lost.append(f"{role.instances - holding} of the {role.instances} tasks of {role.name} (no rank runs there)")
+        if role.min_failed not in ("", "1"):
+            lost.append(f"{role.name}'s count of failed tasks (one failure ends the job)")
+        ends_early = role.min_succeeded not in ("", "-1", str(role.instances))
+        if ends_early and role is leader:
+            lost.append(f"{role.name}'s count of succeeded tasks (the job waits for every rank)")
+    return lost
+
+
+def _notes(lost: Sequence[str], dropped: Sequence[str], used: Sequence[Role]) -> tuple[str, ...]:
+    notes = []
+    if dropped:
         notes.append(f"Left out, as the launcher and the fabric are now set for each node: {', '.join(dropped)}.")
-    return replace(job, origin=replace(origin, variables=tuple(variables), notes=tuple(notes)))
+    if lost:
+        notes.append(f"Not carried over from the OpenPAI file: {', '.join(lost)}.")
+    if len({(role.cpus, role.memory_mb, role.gpus) for role in used}) > 1:
+        notes.append("The roles ask for different resources, so every node gets the largest amount of each.")
+    return tuple(notes)
 
 
 def _single_role(role: Role) -> LauncherLine:
@@ -167,7 +273,8 @@ def _single_role(role: Role) -> LauncherLine:
 def _shape(line: LauncherLine, roles: Sequence[Role], leader: Role) -> tuple[list[Role], int, int]:
     """The roles that hold ranks, the nodes, and the ranks on each."""
     by_name = {role.name: role for role in roles}
-    if strangers := [host for host in line.hosts if host.rpartition("-")[0] not in by_name]:
+    tasks = {f"{role.name}-{index}" for role in roles for index in range(role.instances)}
+    if strangers := [host for host in line.hosts if host not in tasks]:
         raise Refusal(f"mpirun names the host {strangers[0]}, which is no ROLE-INDEX of this job.")
     used = list({by_name[host.rpartition("-")[0]]: None for host in line.hosts}) or [leader]
     if not line.hosts and launches(leader.script):
@@ -182,9 +289,3 @@ def _shape(line: LauncherLine, roles: Sequence[Role], leader: Role) -> tuple[lis
     if per_node * nodes != total or not filled or len({role.image for role in used}) > 1:
         raise Refusal(f"its {total} ranks and its images are not the same on each of its {nodes} hosts.")
     return used, nodes, per_node
-
-
-def _sequence(value: Any, key: str) -> Sequence[Any]:
-    if not isinstance(value, list):
-        raise Refusal(f"{key} must be a list.")
-    return value

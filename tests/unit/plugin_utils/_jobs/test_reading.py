@@ -100,7 +100,7 @@ def test_a_single_role_runs_once_on_each_node():
 def test_openpais_own_settings_reach_only_openpai():
     job = parse_job(v1("mpirun -H worker-0 app $PAI_DATA_DIR", dataDir="hdfs://data"))
     assert json.loads(rendered("openpai_v1", job).text)["dataDir"] == "hdfs://data"
-    assert "dataDir" in rendered("openpai", job).notes[0]
+    assert "This target has no use for the file's dataDir." in rendered("openpai", job).notes
     with pytest.raises(Refusal, match="PAI_DATA_DIR, which only OpenPAI sets"):
         rendered("mpijob", job)
 
