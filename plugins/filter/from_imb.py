@@ -8,6 +8,7 @@ author: The hpcops.azure_rdma contributors (@hpcops)
 description:
   - Turns the text of IMB-MPI1, IMB-EXT, IMB-RMA, IMB-NBC or IMB-P2P, from 3.x to 2021, into data.
   - Shell prompts, debug lines, rank labels and mail quotes are passed over.
+  - The text may have 16 MiB and 200,000 lines.
 options:
   _input:
     description: The benchmark's output, as text or as a list of lines.
@@ -76,8 +77,13 @@ from typing import Any
 
 from ansible.errors import AnsibleFilterError
 
+from ..module_utils._errors import Refusal
+from ..module_utils._input_size import MIB, check_size
 from ..module_utils._plain import to_plain
 from ..module_utils._validate.imb import parse
+
+MAX_CHARACTERS = 16 * MIB
+MAX_LINES = 200_000
 
 
 def from_imb(output: Any) -> Any:
@@ -85,6 +91,10 @@ def from_imb(output: Any) -> Any:
         output = "\n".join(output)
     if not isinstance(output, str):
         raise AnsibleFilterError("from_imb needs the benchmark's text, such as the stdout of a registered command.")
+    try:
+        check_size(output, "The text given to from_imb", characters=MAX_CHARACTERS, lines=MAX_LINES)
+    except Refusal as refusal:
+        raise AnsibleFilterError(f"{refusal} Give it one run at a time.") from None
     return to_plain(parse(output))
 
 

@@ -3,12 +3,13 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 name: machine_list
-short_description: Hosts from an OpenPAI machine list, a CSV file or an MPI host file
+short_description: Hosts from the output of az, a slurm.conf, an OpenPAI machine list, a CSV file or an MPI host file
 description:
   - Puts the machines of a list in the group C(azure_rdma). The configuration file's name must end in
     C(machine_list.yml) or C(machine_list.yaml).
   - Reads OpenPAI's C(cluster-configuration.yaml), C(layout.yaml) and C(quick-start.yaml), CSV with or without a header,
     host files of Intel MPI, MPICH and Open MPI, and this collection's own C(machines.yml).
+  - Reads the C(NodeName) lines of a C(slurm.conf), and what C(az vm list-ip-addresses) and C(az vmss nic list) print.
   - Fields other than the name, the address and the login become C(azure_rdma_labels). Credentials never do.
   - In O(compose), O(groups) and O(keyed_groups) the labels are C(labels), each is also a variable with C(_) in place of
     C(-), and C(list_name) is the name of the machine's file without its extension.
@@ -101,7 +102,7 @@ def _variables(entry: Entry, with_password: bool) -> dict[str, Any]:
     """Only what the list says is set, since a host's variable would hide that of its groups."""
     password = entry.password if with_password else ""
     given = {
-        "ansible_host": entry.address,
+        "ansible_host": entry.address or entry.dns_name,
         "ansible_port": entry.port and int(entry.port),
         "ansible_user": entry.user,
         "ansible_ssh_private_key_file": entry.key_file,

@@ -30,6 +30,9 @@ def some_names(names: Collection[str]) -> str:
 
 
 def is_address(text: str) -> bool:
+    # Most texts are names, and the library is slow to say no.
+    if ":" not in text and text.count(".") != 3:
+        return False
     try:
         ipaddress.ip_address(text)
     except ValueError:

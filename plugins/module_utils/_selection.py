@@ -10,6 +10,8 @@ from ._cluster.model import Machine
 from ._errors import Refusal
 
 ALL = "all"
+MAX_TERMS = 100
+MAX_CHARACTERS = 10_000
 # Keys that the inventory answers, and keys that only a look at the node does.
 INVENTORY_KEYS = ("name", "inventory_name", "group", "rdma", "has_adapter")
 OBSERVED_KEYS = (
@@ -31,6 +33,8 @@ _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "o
 
 def parse_terms(selection: str) -> list[tuple[str, str]]:
     """The keys and values of comma-separated terms. `all` has none."""
+    if len(selection) > MAX_CHARACTERS or selection.count(",") >= MAX_TERMS:
+        raise Refusal(f"A selection may have at most {MAX_TERMS} terms and {MAX_CHARACTERS:,} characters.")
     if selection.strip().lower() == ALL:
         return []
     terms = []

@@ -2,46 +2,30 @@
 
 from __future__ import annotations
 
+import io
+import json
 import re
+from collections import Counter
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import yaml
-from ansible.module_utils.common.yaml import SafeDumper, SafeLoader
+from ansible.module_utils.common.yaml import SafeDumper
 
 from ..module_utils._errors import Refusal
+from ..module_utils._input_size import MIB, json_values, read_at_most
+from ._yaml_values import MAX_DEPTH, Reader
+from ._yaml_values import as_text as as_text
 
-MAX_BYTES = 64 * 2**20
-MAX_DEPTH = 40
-MAX_VALUES = 5_000_000
+MAX_BYTES = 32 * MIB
+MAX_VALUES = 1_500_000
 # Causes that an editor does not show.
 _HINTS = {
-    r"^ *\t": "Indent with spaces, not tabs.",
-    r"[:-]\xa0|^ *\xa0": "Replace the no-break spaces with plain ones.",
+    r"^ *+\t": "Indent with spaces, not tabs.",
+    r"[:-]\xa0|^ *+\xa0": "Replace the no-break spaces with plain ones.",
 }
-
-
-class _Loader(SafeLoader):
-    """Reads a plain scalar as other than text only where nothing is lost: `no`, `010` and `1.10` stay as typed."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:
-            if not isinstance(key, yaml.ScalarNode):
-                raise Refusal(f"line {key.start_mark.line + 1}: a value that starts with {{ or [ needs quotes.")
-            if key.value in seen:
-                raise Refusal(f"line {key.start_mark.line + 1}: '{key.value}' is given twice. Is a dash missing?")
-            seen.add(key.value)
-        return {as_text(key): value for key, value in super().construct_mapping(node, deep).items()}
-
-
-for _tag, _pattern in {"null": "~|null|", "bool": "true|false", "int": "0|-?[1-9][0-9]{0,17}", "merge": "<<"}.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"(?:{_pattern})$"), None)
-# Ansible users mark text that holds braces this way.
-_Loader.add_constructor("!unsafe", _Loader.construct_yaml_str)
 
 
 class Quoted(str):
@@ -62,21 +46,20 @@ _Dumper.add_multi_representer(str, _Dumper.represent_text)
 _Dumper.add_representer(str, _Dumper.represent_text)
 
 
-def read_document(path: Path) -> str:
+def read_document(path: Path, limit: int = MAX_BYTES) -> str:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise Refusal(f"it is larger than {MAX_BYTES // 2**20} MiB.")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(read_at_most(path, limit)), encoding="utf-8-sig").read()
     except OSError as error:
         raise Refusal(f"cannot read it: {error.strerror}.") from None
     except UnicodeError:
         raise Refusal("it is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def load_yaml(text: str) -> Any:
+def load_yaml(text: str, max_values: int = MAX_VALUES, max_characters: int = MAX_BYTES) -> Any:
     try:
-        _check_size(text)
-        documents = [document for document in yaml.load_all(text, _Loader) if document is not None]
+        documents = [
+            document for document in Reader(text, max_values, max_characters).documents() if document is not None
+        ]
     except yaml.MarkedYAMLError as error:
         problem = re.sub(r" (for the tag )?['\"].{2,}['\"]$", "", error.problem or "")
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -90,27 +73,36 @@ def load_yaml(text: str) -> Any:
     return documents[0] if documents else None
 
 
+def load_json(text: str, max_values: int = MAX_VALUES) -> Any:
+    """Fractions stay as typed, as they do in YAML."""
+    if json_values(text) > max_values:
+        raise Refusal(f"it has more than {max_values:,} values.")
+    try:
+        document = json.loads(text, parse_float=str, object_pairs_hook=_without_repeats)
+    except json.JSONDecodeError as error:
+        raise Refusal(f"line {error.lineno} is not valid JSON: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise Refusal("it nests too deeply or holds a number that is too long.") from None
+    _check_depth(document)
+    return document
+
+
 def dump_yaml(document: Mapping[str, Any]) -> str:
     return str(yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30))
 
 
-def as_text(value: Any) -> str:
-    """A scalar as it was typed."""
-    return str(value).lower() if isinstance(value, bool) else "" if value is None else str(value)
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise Refusal(f"'{key}' is given twice.")
+    return found
 
 
-def _check_size(text: str) -> None:
-    """Deep nesting would overflow the C reader's stack, and a few aliases can stand for billions of values."""
-    open_nodes: list[tuple[str | None, int]] = []
-    sizes: dict[str | None, int] = {}
-    count = 0
-    for event in yaml.parse(text, _Loader):
-        count += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-        if isinstance(event, yaml.CollectionStartEvent):
-            open_nodes.append((event.anchor, count))
-            sizes[event.anchor] = MAX_VALUES
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start = open_nodes.pop()
-            sizes[anchor] = count - start
-        if len(open_nodes) > MAX_DEPTH or count > MAX_VALUES:
-            raise Refusal(f"it nests deeper than {MAX_DEPTH} levels or expands to more than {MAX_VALUES:,} values.")
+def _check_depth(document: Any) -> None:
+    level = [document]
+    for _ in range(MAX_DEPTH + 1):
+        holders = [value.values() if type(value) is dict else value for value in level if type(value) in (dict, list)]
+        level = list(chain.from_iterable(holders))
+    if holders:
+        raise Refusal(f"it nests deeper than {MAX_DEPTH} levels.")

@@ -50,7 +50,10 @@ ODDITIES = (*"\0\t\r\n\\\"'`#$%&*,-.:;<=>@[]{|} ²٣\u2028\ufeff", "9" * 5000, "
 
 CLUSTER = model.Cluster((model.Machine("n1", "10.0.0.1", ports=(infiniband_port(),), job_keys={"u": "k"}),), id="a")
 MPIRUN = "export A=1; cd /x && mpirun -np 4 -H w-0:2,w-1:2 -x B='c d' --mca btl ^tcp ./app \"$(id)\" # why\n"
-V1_ROLES = [{"name": "m", "command": MPIRUN}, {"name": "w", "taskNumber": 2, "command": "sleep 9"}]
+V1_ROLES = [
+    {"name": "m", "command": MPIRUN},
+    {"name": "w", "taskNumber": 2, "command": "sleep 9", "portList": [{"label": "a"}]},
+]
 IMB = """\
 [0] MPI startup(): libfabric provider: mlx
 #    Intel(R) MPI Benchmarks 2021.7, MPI-1 part
@@ -65,6 +68,14 @@ Group       #bytes #repetitions      t[usec]   Mbytes/sec
 # All processes entering MPI_Finalize
 """
 NODES = "NodeName=n1 NodeAddr=10.0.0.1 State=IDLE+DRAIN Partitions=a,b\n   Reason=azure-rdma: x [root@2027-01-01]\n"
+VM_ID = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/virtualMachineScaleSets/hb/virtualMachines/0"
+AZ_ITEMS = [
+    {"virtualMachine": {"name": "n1", "network": {"privateIpAddresses": ["10.0.0.1"], "publicIpAddresses": [{}]}}},
+    {"virtualMachine": {"id": VM_ID}, "ipConfigurations": [{"primary": True, "privateIPAddress": "10.0.0.2"}]},
+    {"osProfile": {"computerName": "n3"}},
+    {"name": "n4", "ip": "10.0.0.4"},
+    ["n5", "10.0.0.5", None],
+]
 
 
 def dump(text):
@@ -74,6 +85,17 @@ def dump(text):
 PARSERS = {
     "table": (parse_machine_list, 'Our nodes\nhostname,ip,rack\nn1,10.0.0.1,"a, b"\n# gone\nn2,10.0.0.2,TRUE\n'),
     "host file": (parse_machine_list, "n[01-02]:4\nu@n3 slots=2 port=22 # why\n10.0.0.4 n4\n"),
+    "az table": (
+        parse_machine_list,
+        "Name  PublicIps  PrivateIps\n----  ---------  ----------\nn1               10.0.0.1\n",
+    ),
+    "az TSV": (parse_machine_list, f"{VM_ID}\t10.0.0.1,10.0.0.9\tNone\nn2\t10.0.0.2\t192.0.2.1\n"),
+    "az JSON": (parse_machine_list, json.dumps(AZ_ITEMS)),
+    "slurm.conf": (
+        parse_machine_list,
+        "ClusterName=a\nNodeName=DEFAULT Feature=a,b\nNodeName=n[1-2] \\\n"
+        ' NodeAddr=10.0.0.[1-2] Reason="a \\# b" # why\n',
+    ),
     "machines.yml": (parse_machine_list, "format: 1\nmachines:\n- {name: n1, address: 10.0.0.1, labels: {a: [1]}}\n"),
     "OpenPAI layout": (
         parse_machine_list,
@@ -89,7 +111,7 @@ PARSERS = {
     "OpenPAI v2 job": (
         parse_job,
         "protocolVersion: 2\nname: a\nparameters: {p: [1]}\nprerequisites: [{type: dockerimage, name: i, uri: i}]\n"
-        "taskRoles:\n  w:\n    dockerImage: i\n    resourcePerInstance: {cpu: 1, memoryMB: 9}\n"
+        "taskRoles:\n  w:\n    dockerImage: i\n    resourcePerInstance: {cpu: 1, memoryMB: 9, ports: {a: 1}}\n"
         "    commands: ['app <% $parameters.p[0] %>']\nextras: {com.microsoft.pai.runtimeplugin: [{plugin: ssh}]}\n",
     ),
     "mpirun line": (parse_launcher_line, MPIRUN),

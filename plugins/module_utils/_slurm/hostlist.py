@@ -8,32 +8,55 @@ from collections.abc import Iterable
 from itertools import product
 
 from .._errors import Refusal
+from .._input_size import MIB, in_units
 from .._names import natural_sorted
 
-MAX_NAMES = 1_000_000
+MAX_NAMES = 250_000
+MAX_CHARACTERS = 8 * MIB
 _BRACKETS = re.compile(r"\[([^][]*)\]")
-_ITEM = re.compile(r"(?:[^],[]|\[[^][]*\])+")
+_ITEM = re.compile(r"(?:[^],[]+|\[[^][]*\])+")
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
+_TOO_MANY = f"it lists more than {MAX_NAMES:,} names or ranges"
 _MAX_NAME = 255
 _MAX_FOLDED_DIGITS = 7
 
 
 def expand(text: str, limit: int = MAX_NAMES) -> list[str]:
     """n[08-10],m1 becomes n08, n09, n10 and m1."""
-    if {"[", "]"} & set(_BRACKETS.sub("", text)):
+    if len(text) > MAX_CHARACTERS:
+        raise Refusal(f"a host list is larger than {in_units(MAX_CHARACTERS)}")
+    if text.count(",") > limit or text.count("[") > MAX_NAMES:
+        raise Refusal(_TOO_MANY)
+    unbracketed = _BRACKETS.sub("", text)
+    if "[" in unbracketed or "]" in unbracketed:
         raise Refusal(f"the brackets in {text[:80]!r} do not match")
     names: list[str] = []
     for item in _ITEM.findall(text):
-        pieces = _BRACKETS.split(item)
-        if len("0".join(pieces[::2])) > _MAX_NAME:
-            raise Refusal(f"{item[:80]!r} starts a name of more than {_MAX_NAME} characters")
-        ranges = [_ranges(piece) for piece in pieces[1::2]]
-        if len(names) + math.prod(sum(len(numbers) for numbers, _ in each) for each in ranges) > limit:
-            raise Refusal(f"the file lists more than {MAX_NAMES:,} names")
-        choices = [[piece] for piece in pieces]
-        choices[1::2] = [[f"{n:0{width}}" for numbers, width in each for n in numbers] for each in ranges]
-        names += map("".join, product(*choices))
+        if "[" in item:
+            names += _expanded(item, limit - len(names))
+        else:
+            _check_length(item, len(item))
+            names.append(item)
+    if len(names) > limit:
+        raise Refusal(_TOO_MANY)
     return names
+
+
+def _expanded(item: str, limit: int) -> Iterable[str]:
+    pieces = _BRACKETS.split(item)
+    ranges = [_ranges(piece) for piece in pieces[1::2]]
+    digits = sum(max(max(width, len(str(numbers[-1]))) for numbers, width in each) for each in ranges)
+    _check_length(item, sum(map(len, pieces[::2])) + digits)
+    if math.prod(sum(len(numbers) for numbers, _ in each) for each in ranges) > limit:
+        raise Refusal(_TOO_MANY)
+    choices = [[piece] for piece in pieces]
+    choices[1::2] = [[str(n).zfill(width) for numbers, width in each for n in numbers] for each in ranges]
+    return map("".join, product(*choices))
+
+
+def _check_length(item: str, length: int) -> None:
+    if length > _MAX_NAME:
+        raise Refusal(f"{item[:80]!r} starts a name of more than {_MAX_NAME} characters")
 
 
 def fold(names: Iterable[str]) -> str:

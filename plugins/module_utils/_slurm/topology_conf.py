@@ -7,7 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from .._errors import Refusal
-from .hostlist import MAX_NAMES, expand
+from .._input_size import check_size
+from .hostlist import MAX_CHARACTERS, MAX_NAMES, expand
+
+MAX_LINES = 50_000
 
 _FORMS = {"switchname": "tree", "blockname": "block"}
 _KEYS = {"switchname": ("nodes", "switches", "linkspeed"), "blockname": ("nodes",), "blocksizes": ()}
@@ -34,9 +37,16 @@ class TopologyConf:
     includes: tuple[str, ...]
 
 
-def parse(text: str, source: str) -> TopologyConf:
+def check_conf_size(text: str, source: str) -> None:
+    check_size(text, source, characters=MAX_CHARACTERS, lines=MAX_LINES)
+    if text.count("[") > MAX_NAMES:
+        raise Refusal(f"{source} has more than {MAX_NAMES:,} ranges.")
+
+
+def parse(text: str, source: str, room: int = MAX_NAMES) -> TopologyConf:
+    """`room` is how many names it may list."""
+    check_conf_size(text, source)
     entries, sizes, includes = [], [], []
-    room = MAX_NAMES
     for number, line in statements(text):
         where = f"{source} line {number}"
         if name := included(line):
@@ -61,12 +71,19 @@ def statements(text: str) -> Iterator[tuple[int, str]]:
     """The lines of any Slurm file with their numbers: no comments or blanks, and continued lines joined."""
     pending: list[str] = []
     for number, raw in enumerate([*text.splitlines(), ""], 1):
-        line = raw.partition("#")[0].rstrip()
+        if not pending and raw[:1] in ("", "#"):
+            continue
+        line = _uncommented(raw).rstrip()
         pending.append(line.removesuffix("\\"))
         if not line.endswith("\\"):
             if whole := "".join(pending).strip():
                 yield number - len(pending) + 1, whole
             pending = []
+
+
+def _uncommented(line: str) -> str:
+    """A backslash before # makes it an ordinary character."""
+    return line.replace("\\#", "\0").partition("#")[0].replace("\0", "#") if "#" in line else line
 
 
 def included(line: str) -> str:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from .._errors import Refusal
 from .._files import File, read_text, with_block
+from .._input_size import in_units, line_count
+from .hostlist import MAX_CHARACTERS, MAX_NAMES
 from .topology_check import check
-from .topology_conf import TopologyConf, included, parse, statements
+from .topology_conf import MAX_LINES, TopologyConf, check_conf_size, included, parse, statements
 
 BACKUP_SUFFIX = ".azure-rdma.bak"
 MAX_INCLUDES = 1000
@@ -29,10 +31,10 @@ def plan_update(path: str, lines: Mapping[str, Sequence[str]]) -> Update:
     folder = os.path.dirname(path)
     if not os.path.isabs(path) or not os.path.isdir(folder) or os.path.isdir(path):
         raise Refusal(f"{path} must be the full path of a topology.conf, in a folder that exists.")
-    before = read_text(path)
+    before = _read(path)
     plugin = _plugin(os.path.join(folder, "slurm.conf"))
     with _left_alone(path):
-        others = [parse(text, name) for name, text in _with_includes(path, _without_ours(before, path), strict=True)]
+        others = _parse_all(_with_includes(path, _without_ours(before, path), strict=True))
         form = plugin if plugin in lines else next((entry.form for conf in others for entry in conf.entries), "tree")
         ours, warnings = _checked(lines[form], others)
     warnings += [line.lstrip("# ") for line in ours if line.startswith("#")]
@@ -55,6 +57,21 @@ def updated_copy(path: str, text: str, lines: Sequence[str]) -> str:
         if lines and (theirs.entries or theirs.block_sizes) and not theirs.includes:
             lines, _ = _checked(lines, [theirs])
     return with_block(text, lines, path=path)
+
+
+def _read(path: str) -> str:
+    if os.path.isfile(path) and os.path.getsize(path) > MAX_CHARACTERS:
+        raise Refusal(f"{path} is larger than {in_units(MAX_CHARACTERS)}.")
+    return read_text(path)
+
+
+def _parse_all(files: Iterable[tuple[str, str]]) -> list[TopologyConf]:
+    confs = []
+    room = MAX_NAMES
+    for name, text in files:
+        confs.append(parse(text, name, room))
+        room -= sum(len(entry.nodes) + len(entry.switches) for entry in confs[-1].entries)
+    return confs
 
 
 @contextmanager
@@ -85,13 +102,14 @@ def _checked(lines: Sequence[str], others: Sequence[TopologyConf]) -> tuple[list
 
 def _without_ours(text: str, path: str) -> str:
     """Our block turned into blank lines, so that messages give the file's own line numbers."""
+    check_conf_size(text, path)
     length = len(text.splitlines()) - len(with_block(text, [], path=path).splitlines())
     return with_block(text, [""] * (length - 2), path=path)
 
 
 def _plugin(slurm_conf: str) -> str:
     plugin = ""
-    for _, text in _with_includes(slurm_conf, read_text(slurm_conf), strict=False):
+    for _, text in _with_includes(slurm_conf, _read(slurm_conf), strict=False):
         for _, line in statements(text):
             key, _, value = line.lower().partition("=")
             if key.strip() == "topologyplugin":
@@ -101,16 +119,21 @@ def _plugin(slurm_conf: str) -> str:
 
 def _with_includes(path: str, text: str, *, strict: bool) -> Iterator[tuple[str, str]]:
     """A file's name and text, then those of the files that it includes."""
-    pending = [(path, text)]
-    for _ in range(MAX_INCLUDES):
-        name, text = pending.pop(0)
+    pending = [path]
+    characters = lines = 0
+    for count, name in enumerate(pending):
+        text = _read(name) if count else text
+        characters += len(text)
+        lines += line_count(text)
+        if characters > MAX_CHARACTERS or lines > MAX_LINES:
+            raise Refusal(f"{path} and its includes have more than {in_units(MAX_CHARACTERS)} or {MAX_LINES:,} lines.")
         yield name, text
         for target in filter(None, (included(line) for _, line in statements(text))):
-            target = os.path.join(os.path.dirname(name), target)
+            # Slurm looks beside slurm.conf, wherever the including file is.
+            target = os.path.join(os.path.dirname(path), target)
             if os.path.isfile(target):
-                pending.append((target, read_text(target)))
+                pending.append(target)
             elif strict:
                 raise Refusal(f"{name} includes {target}, which is not a file.")
-        if not pending:
-            return
-    raise Refusal(f"{path} includes itself, or more than {MAX_INCLUDES} files.")
+        if len(pending) > MAX_INCLUDES:
+            raise Refusal(f"{path} includes itself, or more than {MAX_INCLUDES} files.")

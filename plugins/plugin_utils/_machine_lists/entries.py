@@ -11,17 +11,21 @@ from typing import Any
 from ...module_utils._errors import Refusal
 from ...module_utils._names import is_address, is_host_name
 from ...module_utils._selection import truth
+from ...module_utils._slurm.hostlist import expand
 from .._documents import as_text
+from .azure_names import primary_address, vm_name
 from .credentials import public_labels
-
-MAX_MACHINES = 100_000
+from .limits import MAX_COLUMNS, MAX_GROUPS, MAX_MACHINES
 
 # What a column or key may be called, letters and digits alone. Where a list has several, the earlier one counts.
 FIELDS = {
-    "name": ("hostname", "name", "host", "computername", "vmname", "machinename", "machine", "node", "nodename"),
+    "name": (
+        *("hostname", "name", "host", "computername", "vmname", "machinename", "machine", "node", "nodename"),
+        "virtualmachine",
+    ),
     "address": (
         *("hostip", "privateip", "privateips", "privateipaddress", "ip", "ipaddress", "ipaddr", "ipv4"),
-        *("ipv4address", "address", "nodeaddr", "ansiblehost"),
+        *("ipv4address", "address", "nodeaddr", "ansiblehost", "privateipaddresses"),
     ),
     "port": ("sshport", "ansibleport"),
     "user": ("username", "user", "sshusername", "sshuser", "ansibleuser"),
@@ -31,6 +35,11 @@ FIELDS = {
     "has_adapter": ("hasadapter",),
 }
 _SHOWN_PROBLEMS = 12
+_BETWEEN_GROUPS = re.compile(r"[,;|\s]+")
+_SEVERAL_INTERFACES = (
+    " az lists a VM once for each of its network interfaces: keep the one on the cluster's network, "
+    "or save `az network nic list -o json`, which says which is primary."
+)
 
 
 @dataclass(frozen=True)
@@ -39,6 +48,8 @@ class Entry:
     # Where the file has it, such as "line 3".
     place: str
     address: str = ""
+    # Where the list gives a second name to reach it by, and no address.
+    dns_name: str = ""
     labels: dict[str, Any] = field(default_factory=dict)
     groups: tuple[str, ...] = ()
     port: str = ""
@@ -68,19 +79,37 @@ def entry_from(record: Mapping[str, Any], place: str) -> Entry:
     fields = {name: as_text(record[key]) for name, key in keys.items() if name != "groups"}
     fields = {name: text if name == "password" else text.strip() for name, text in fields.items()}
     labels = {key: value for key, value in record.items() if key not in keys.values() and value not in (None, "")}
+    if "address" in fields:
+        fields["address"] = primary_address(fields["address"])
     return Entry(
-        name=fields.pop("name", "") or ("" if "name" in keys else fields.get("address", "")),
+        name=vm_name(fields.pop("name", "")) or ("" if "name" in keys else fields.get("address", "")),
         place=place,
         labels=public_labels(labels),
-        groups=tuple(map(as_text, groups) if isinstance(groups, list) else re.findall(r"[^,;|\s]+", as_text(groups))),
+        groups=_groups(groups, place) if groups else (),
         **fields,
     )
 
 
-def check_entries(entries: Sequence[Entry]) -> None:
+def _groups(given: Any, place: str) -> tuple[str, ...]:
+    names = given if isinstance(given, list) else _BETWEEN_GROUPS.split(as_text(given), MAX_COLUMNS)
+    if len(names) > MAX_COLUMNS:
+        raise Refusal(f"{place} has more than {MAX_COLUMNS:,} groups.")
+    return tuple(filter(None, map(as_text, names)))
+
+
+def expand_names(text: str, place: str) -> list[str]:
+    try:
+        return expand(text, MAX_MACHINES)
+    except Refusal:
+        raise Refusal(
+            f"{place} has a broken range, or one of more than {MAX_MACHINES:,} machines. Write it as n[01-04]."
+        ) from None
+
+
+def check_entries(entries: Sequence[Entry], *, from_az: bool = False) -> None:
     """Refuse a list with any fault, naming each kind of fault once with its places."""
-    if len(entries) > MAX_MACHINES:
-        raise Refusal(f"the list has more than {MAX_MACHINES:,} machines.")
+    if len({group for entry in entries for group in entry.groups}) > MAX_GROUPS:
+        raise Refusal(f"the list has more than {MAX_GROUPS:,} groups.")
     problems: dict[str, list[str]] = {}
     names: dict[str, list[str]] = {}
     addresses: dict[str, list[str]] = {}
@@ -89,13 +118,14 @@ def check_entries(entries: Sequence[Entry]) -> None:
             problems.setdefault(problem, []).append(entry.place)
         names.setdefault(entry.name.lower(), []).append(entry.place)
         address = entry.address or entry.name
-        addresses.setdefault(address if is_address(address) else "", []).append(entry.place)
+        addresses.setdefault(address if is_address(address) else entry.dns_name.lower(), []).append(entry.place)
     for kind, seen in (("name", names), ("address", addresses)):
         problems |= {f"the {kind} {_shown(text)} is repeated": at for text, at in seen.items() if text and len(at) > 1}
     if problems:
         told = [f"{problem} ({', '.join(at[:6])}{', ...' * (len(at) > 6)})" for problem, at in problems.items()]
         more = f"; and {len(told) - _SHOWN_PROBLEMS} more" if len(told) > _SHOWN_PROBLEMS else ""
-        raise Refusal(f"{'; '.join(told[:_SHOWN_PROBLEMS])}{more}.")
+        hint = _SEVERAL_INTERFACES if from_az and len(names) < len(entries) else ""
+        raise Refusal(f"{'; '.join(told[:_SHOWN_PROBLEMS])}{more}.{hint}")
 
 
 def _problems(entry: Entry) -> list[str]:

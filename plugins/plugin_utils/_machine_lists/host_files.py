@@ -3,36 +3,49 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import replace
 
 from ...module_utils._errors import Refusal
 from ...module_utils._names import is_address
-from ...module_utils._slurm.hostlist import expand
-from .entries import MAX_MACHINES, Entry
+from .entries import Entry, expand_names
+from .limits import MAX_COLUMNS, MAX_MACHINES, Budget
 
-_HOST = re.compile(r"(?:(?P<user>[\w.-]+)@)?(?P<name>[^:=@]+)(?::(?P<slots>[0-9]{1,6}))?(?::(?P<option>\w+=\S+))?")
+_HOST = re.compile(r"(?:(?P<user>[\w.-]++)@)?(?P<name>[^:=@]++)(?::(?P<slots>[0-9]{1,6}))?(?::(?P<option>\w+=\S+))?")
 _SLOT_KEYS = ("slots", "slot", "cpu", "count")
 _FORMS = "Write one host a line, as HOST, HOST:SLOTS or HOST slots=SLOTS."
 
 
-def read_host_file(text: str) -> list[Entry]:
-    entries: dict[str, Entry] = {}
-    for number, line in enumerate(text.split("\n"), 1):
-        if words := "=".join(part.strip() for part in line.partition("#")[0].split("=")).split():
-            for entry in _entries(words, f"line {number}"):
-                earlier = entries.get(entry.name.lower())
-                entries[entry.name.lower()] = _joined(earlier, entry) if earlier else entry
-        if len(entries) > MAX_MACHINES:
-            break
-    return list(entries.values())
+def read_host_file(text: str, budget: Budget) -> list[Entry]:
+    lines = re.sub(r"#.*", "", text).split("\n")
+    # A scheduler repeats a host's line for each slot, so equal lines are read once.
+    times = Counter(lines)
+    different = [line for line in times if line.strip()]
+    if len(different) > MAX_MACHINES:
+        raise Refusal(f"the list has more than {MAX_MACHINES:,} machines, or as many different lines.")
+    once = "".join(different)
+    budget.spend(values=once.count("="), ranges=once.count("["))
+    mentions: dict[str, list[tuple[Entry, str, int]]] = {}
+    number = 0
+    for line in different:
+        number = lines.index(line, number) + 1
+        entry = _entry("=".join(map(str.strip, line.split("="))).split(None, MAX_COLUMNS), f"line {number}")
+        names = expand_names(entry.name, entry.place) if "[" in entry.name else [entry.name]
+        budget.spend(values=len(names) * times[line], characters=len(names) * len(entry.user))
+        known = len(mentions)
+        for name in names:
+            mentions.setdefault(name.lower(), []).append((entry, name, times[line]))
+        budget.spend(machines=len(mentions) - known)
+    return list(map(_joined, mentions.values()))
 
 
-def _entries(words: list[str], place: str) -> list[Entry]:
+def _entry(words: list[str], place: str) -> Entry:
+    """Its name may still be a range."""
     if len(words) == 2 and is_address(words[0]) != is_address(words[1]) and "=" not in words[1]:
         name, address = sorted(words, key=is_address)
-        return [Entry(name, place, address=address)]
+        return Entry(name, place, address=address)
     if len(words) == 1 and is_address(words[0]):
-        return [Entry(words[0], place)]
+        return Entry(words[0], place)
     host = _HOST.fullmatch(words[0])
     if not host or not all("=" in word for word in words[1:]):
         raise Refusal(f"{place} is not a line of an MPI host file. {_FORMS}")
@@ -41,23 +54,16 @@ def _entries(words: list[str], place: str) -> list[Entry]:
     if slots is not None and not re.fullmatch(r"[0-9]{1,6}", slots):
         raise Refusal(f"{place} has a slot count that is not a whole number. {_FORMS}")
     labels = {} if slots is None else {"slots": int(slots)}
-    return [
-        Entry(name, place, labels=labels, user=host["user"] or "", port=options.get("port", ""))
-        for name in _expanded(host["name"], place)
-    ]
+    return Entry(host["name"], place, labels=labels, user=host["user"] or "", port=options.get("port", ""))
 
 
-def _expanded(name: str, place: str) -> list[str]:
-    try:
-        return expand(name, MAX_MACHINES) if "[" in name else [name]
-    except Refusal:
-        raise Refusal(
-            f"{place} has a broken range, or one of more than {MAX_MACHINES:,} machines. Write it as n[01-04]."
-        ) from None
-
-
-def _joined(earlier: Entry, again: Entry) -> Entry:
+def _joined(mentions: list[tuple[Entry, str, int]]) -> Entry:
     """A host on several lines has the slots of them all, as the launchers count them."""
-    if earlier.address != again.address:
-        raise Refusal(f"{earlier.place} and {again.place} give '{again.name}' different addresses.")
-    return replace(earlier, labels={"slots": earlier.labels.get("slots", 1) + again.labels.get("slots", 1)})
+    first, name, times = mentions[0]
+    if len(mentions) == 1 and times == 1:
+        return first if first.name == name else replace(first, name=name)
+    for again, _, _ in mentions:
+        if again.address != first.address:
+            raise Refusal(f"{first.place} and {again.place} give '{name}' different addresses.")
+    slots = sum(entry.labels.get("slots", 1) * times for entry, _, times in mentions)
+    return replace(first, name=name, labels={"slots": slots})

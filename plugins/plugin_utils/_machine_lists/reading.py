@@ -3,30 +3,39 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ...module_utils._errors import Refusal
+from ...module_utils._input_size import MIB, line_count
 from .._documents import read_document
+from .aligned_tables import RULE, read_aligned_tables
+from .azure_names import AZ_COMMANDS
 from .entries import Entry, check_entries
 from .host_files import read_host_file
+from .limits import Budget
+from .slurm_conf import SLURM_LINE, read_slurm_conf
 from .tables import SEPARATORS, read_table
 from .yaml_lists import read_yaml_list
 
 _YAML = re.compile(
-    r"""^[ \t]*(---[ \t]*$|\{|["']?(machine-list|machine-sku|machines)["']?[ \t]*:(\s|$))""", re.MULTILINE
+    r'^[ \t]*+(---[ \t]*$|\{|\[[ \t]*+([]\["{]|$)|- \w+:\s'
+    r"""|["']?(machine-list|machine-sku|machines)["']?[ \t]*:(\s|$))""",
+    re.MULTILINE,
 )
 # Where a host file may hold a separator: in comments, ranges, options and the padding of a line.
-_NOT_CELLS = re.compile(r"#.*|\[[0-9,-]*\]|[ \t]\w+ ?=.*|^[ \t]+|(?<![ \t])[ \t]+(?=#|$)", re.MULTILINE)
+_NOT_CELLS = re.compile(r"#.*|\[[0-9,-]*+\]|[ \t]\w++ ?=.*|^[ \t]+|(?<![ \t])[ \t]++(?=#|$)", re.MULTILINE)
+_AZ_INTERFACES = re.compile("PrivateIPAddresses", re.IGNORECASE)
 
 
 def read_machine_lists(paths: Sequence[Path]) -> list[tuple[Path, Entry]]:
     """The machines of all the files, each with its file. Names and addresses must be unique across them."""
     found = []
+    budget = Budget()
     for path in paths:
         try:
-            found += [(path, entry) for entry in parse_machine_list(read_document(path), path.suffix)]
+            found += [(path, entry) for entry in parse_machine_list(read_document(path), path, budget)]
         except Refusal as refusal:
             raise Refusal(f"{path}: {refusal}") from None
     if len(paths) > 1:
@@ -34,19 +43,28 @@ def read_machine_lists(paths: Sequence[Path]) -> list[tuple[Path, Entry]]:
     return found
 
 
-def parse_machine_list(text: str, suffix: str = "") -> list[Entry]:
+def parse_machine_list(text: str, path: Path = Path("list"), budget: Budget | None = None) -> list[Entry]:
+    budget = budget or Budget()
+    budget.spend(files=1, characters=len(text), lines=line_count(text))
     if "\0" in text:
         raise Refusal("it is not UTF-8 text. Save it as UTF-8.")
-    entries = _reader(text, suffix.lower())(text)
+    if text.isspace():
+        raise Refusal(f"it lists no machine: it has only blank lines, as az's TSV has without --query. {AZ_COMMANDS}")
+    entries = _entries(text, path, budget)
     if not entries:
         raise Refusal("it lists no machine.")
-    check_entries(entries)
+    check_entries(entries, from_az=bool(_AZ_INTERFACES.search(text, 0, MIB)))
     return entries
 
 
-def _reader(text: str, suffix: str) -> Callable[[str], list[Entry]]:
-    if suffix in (".yml", ".yaml", ".json") or _YAML.search(text):
-        return read_yaml_list
-    if suffix in (".csv", ".tsv") or not set(SEPARATORS).isdisjoint(_NOT_CELLS.sub("", text)):
-        return read_table
-    return read_host_file
+def _entries(text: str, path: Path, budget: Budget) -> list[Entry]:
+    top, suffix = text[:MIB], path.suffix.lower()
+    if suffix in (".yml", ".yaml", ".json") or _YAML.search(top):
+        return read_yaml_list(text, budget)
+    if SLURM_LINE.search(top):
+        return read_slurm_conf(text, path.parent, budget)
+    if RULE.search(top):
+        return read_aligned_tables(text, budget)
+    if suffix in (".csv", ".tsv") or not set(SEPARATORS).isdisjoint(_NOT_CELLS.sub("", top)):
+        return read_table(text, budget)
+    return read_host_file(text, budget)

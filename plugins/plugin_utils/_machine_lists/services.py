@@ -9,9 +9,14 @@ from typing import Any
 import yaml
 
 from ...module_utils._errors import Refusal
+from ...module_utils._input_size import check_size
 from .._documents import load_yaml
 
 SWITCH = ("cluster", "common", "az-rdma")
+# The reader that finds the place is slow. Real files have 10 KiB.
+MAX_BYTES = 256 * 1024
+MAX_LINES = 10_000
+MAX_VALUES = 20_000
 _BOM = "\ufeff"
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
 
@@ -21,7 +26,8 @@ def with_switch(text: str, enabled: bool, *, path: str) -> str:
     body = text.removeprefix(_BOM)
     value = str(enabled).lower()
     try:
-        expected = _with_value(load_yaml(body), SWITCH, value)
+        check_size(body, "it", characters=MAX_BYTES, lines=MAX_LINES)
+        expected = _with_value(load_yaml(body, MAX_VALUES), SWITCH, value)
         edited = _edited(body, f'"{value}"')
         if not _reads_as(edited, expected):
             raise Refusal(f"{'.'.join(SWITCH)} cannot change alone, as with a YAML anchor. Write that part out.")

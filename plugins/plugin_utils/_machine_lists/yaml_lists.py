@@ -1,31 +1,61 @@
-"""Machine lists in YAML: every OpenPAI generation, its quick-start file, and our own machines.yml."""
+"""Machine lists in YAML or JSON: every OpenPAI generation, its quick-start file, az's and our own machines.yml."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from ...module_utils._cluster.model import FORMAT
 from ...module_utils._errors import Refusal
-from .._documents import as_text, load_yaml
+from .._documents import as_text, load_json, load_yaml
+from .azure_lists import read_azure_list
+from .azure_names import AZ_COMMANDS
 from .credentials import public_labels
 from .entries import FIELDS, Entry, entry_from, field_keys
+from .limits import Budget
 from .openpai_files import GPU_MODEL, GPU_RESOURCE
 
+_JSON_LIST = re.compile(r'\s*+\[[\s\[{]*+"')
 
-def read_yaml_list(text: str) -> list[Entry]:
-    document = _mapping(load_yaml(text) or {}, "the file")
+
+def read_yaml_list(text: str, budget: Budget) -> list[Entry]:
+    loaded = load_json(text) if _JSON_LIST.match(text) else load_yaml(text)
+    if isinstance(loaded, list):
+        budget.spend(machines=len(loaded))
+        return read_azure_list(loaded)
+    document = _mapping(loaded or {}, "the file")
     key = next((key for key in ("machine-list", "machines") if key in document), None)
     if not key:
-        raise Refusal("it has neither OpenPAI's machine-list nor machines at its top level.")
+        from_az = any(name.startswith("instance ") or name == "resourceGroup" for name in document)
+        advice = f" {AZ_COMMANDS}" if from_az else ""
+        raise Refusal(f"it has neither OpenPAI's machine-list nor machines at its top level.{advice}")
     if not isinstance(document[key], list):
         raise Refusal(f"{key} must be a list, with a dash before each machine.")
-    read = _openpai_entry if key == "machine-list" else _own_entry if "format" in document else _quick_start_entry
-    return [read(item, f"entry {number}", document) for number, item in enumerate(document[key], 1)]
+    count = len(document[key])
+    login = {name: value for name, value in document.items() if name.startswith("ssh-")}
+    inherited = document.get("default-machine-properties") if key == "machine-list" else login
+    values, characters = _size(inherited)
+    budget.spend(machines=count, values=count * values, characters=count * characters)
+    items = [(item, f"entry {number}") for number, item in enumerate(document[key], 1)]
+    if key == "machine-list":
+        return [_openpai_entry(item, place, document, budget) for item, place in items]
+    if "format" in document:
+        return [_own_entry(item, place, document) for item, place in items]
+    return [_quick_start_entry(item, place, login) for item, place in items]
 
 
-def _openpai_entry(item: Any, place: str, document: Mapping[str, Any]) -> Entry:
+def _size(value: Any) -> tuple[int, int]:
+    """The values in it, at any depth, and their characters."""
+    if not isinstance(value, (dict, list)):
+        return 1, len(as_text(value))
+    sizes = [_size(item) for item in (value.values() if isinstance(value, dict) else value)]
+    names = sum(map(len, value)) if isinstance(value, dict) else 0
+    return sum(max(values, 1) for values, _ in sizes), names + sum(characters for _, characters in sizes)
+
+
+def _openpai_entry(item: Any, place: str, document: Mapping[str, Any], budget: Budget) -> Entry:
     own = _mapping(item, place)
     if missing := [
         FIELDS[name][0] for name in ("name", "address") if not own.get(field_keys(tuple(own)).get(name, ""))
@@ -36,7 +66,9 @@ def _openpai_entry(item: Any, place: str, document: Mapping[str, Any]) -> Entry:
     if "password" in own or "keyfile-path" in own:
         defaults = {key: value for key, value in defaults.items() if key not in ("password", "keyfile-path")}
     record = {**defaults, **own}
-    return entry_from(_gpu_labels(record, place, document) | record, place)
+    of_sku = _gpu_labels(record, place, document)
+    budget.spend(characters=sum(len(as_text(label)) for label in of_sku.values()))
+    return entry_from(of_sku | record, place)
 
 
 def _gpu_labels(record: Mapping[str, Any], place: str, document: Mapping[str, Any]) -> dict[str, Any]:
@@ -52,10 +84,9 @@ def _gpu_labels(record: Mapping[str, Any], place: str, document: Mapping[str, An
     return {GPU_MODEL: late.get("model") or early.get("type"), GPU_RESOURCE: late.get("type")}
 
 
-def _quick_start_entry(item: Any, place: str, document: Mapping[str, Any]) -> Entry:
+def _quick_start_entry(item: Any, place: str, login: Mapping[str, Any]) -> Entry:
     if isinstance(item, dict):
         raise Refusal(f"its machines are written as in machines.yml, but the line 'format: {FORMAT}' is missing.")
-    login = {key: value for key, value in document.items() if key.startswith("ssh-")}
     return entry_from({"hostname": item, **login}, place)
 
 

@@ -9,18 +9,19 @@ from statistics import median
 from typing import Any
 
 from ...module_utils._errors import Refusal
+from ...module_utils._input_size import MIB, in_units, json_values, read_at_most
 from ...module_utils._validate.limits import Earlier
 from .report import FORMAT, Report
 
-MAX_BYTES = 256 * 2**20
+# Three times the report of 5,000 hosts. The values are what takes memory.
+MAX_BYTES = 64 * MIB
+MAX_VALUES = 5_000_000
 
 
 def read_report(path: Path) -> Report:
     """Any report of ours, from this release or an earlier one."""
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise _unusable(path, f"is larger than {MAX_BYTES // 2**20} MiB, so it is no report")
-        report = json.loads(path.read_text(encoding="utf-8-sig"))
+        report = json.loads(_bounded_text(path))
     except OSError as error:
         raise _unusable(path, f"cannot be read: {error.strerror}") from error
     except (ValueError, RecursionError) as error:
@@ -30,6 +31,16 @@ def read_report(path: Path) -> Report:
     if report["format"] > FORMAT:
         raise _unusable(path, f"has format {report['format']}, from a newer release")
     return report
+
+
+def _bounded_text(path: Path) -> str:
+    try:
+        text = read_at_most(path, MAX_BYTES).decode("utf-8-sig")
+    except Refusal:
+        raise _unusable(path, f"is larger than {in_units(MAX_BYTES)}, so it is no report") from None
+    if json_values(text) > MAX_VALUES:
+        raise _unusable(path, f"has more than {MAX_VALUES:,} values, so it is no report")
+    return text
 
 
 def read_baseline(path: Path, fabric: str, sizes: Sequence[int]) -> tuple[Earlier, ...]:

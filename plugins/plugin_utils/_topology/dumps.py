@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...module_utils._errors import Refusal
+from ...module_utils._input_size import MIB, check_size, read_at_most
 from ...module_utils._slurm.hostlist import fold
 from ...module_utils._slurm.topology_conf import parse, statements
 
-MAX_BYTES = 256 * 2**20
+MAX_BYTES = 64 * MIB
+MAX_LINES = 1_000_000
 _GUID = re.compile(r"0x[0-9a-f]{1,16}", re.IGNORECASE)
 _NODE = r'"([SHR])-([0-9a-f]{1,16})"'
 _RECORD = re.compile(rf'(?:Switch|Ca|Rt)\s+\d+\s+{_NODE}(?:\s*#\s*"(.{{0,200}})")?', re.IGNORECASE)
@@ -39,17 +41,17 @@ class Dump:
 
 def read_dump(path: Path) -> Dump:
     try:
-        with path.open("rb") as stream:
-            content = stream.read(MAX_BYTES + 1)
+        text = read_at_most(path, MAX_BYTES).decode("utf-8-sig", errors="replace")
     except OSError as error:
         raise Refusal(f"Cannot read the topology file {path}: {error.strerror}.") from error
-    if len(content) > MAX_BYTES:
-        raise Refusal(f"The topology file {path} is larger than {MAX_BYTES >> 20} MiB.")
-    return parse_dump(content.decode("utf-8-sig", errors="replace"), str(path))
+    except Refusal as refusal:
+        raise Refusal(f"The topology file {path}: {refusal}") from None
+    return parse_dump(text, str(path))
 
 
 def parse_dump(text: str, source: str) -> Dump:
     """The format is that of the first line that is recognised."""
+    check_size(text, source, characters=MAX_BYTES, lines=MAX_LINES)
     lines = [line.strip() for line in text.splitlines()]
     for line in lines:
         if _RECORD.match(line):
@@ -87,7 +89,7 @@ def _slurm(text: str, source: str) -> Dump:
     return dump
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _End:
     is_switch: bool
     guid: int

@@ -46,6 +46,17 @@ def test_each_format_gives_hosts_variables_and_groups(tmp_path):
     }
 
 
+def test_azs_table_and_slurms_nodes(tmp_path):
+    files = {
+        "vms.txt": "VirtualMachine  PrivateIPAddresses\n--------------  --------\nhb1             10.2.0.4\n",
+        "slurm.conf": "NodeName=DEFAULT Feature=hb,ib\nNodeName=a NodeAddr=10.2.0.5\nNodeName=b NodeHostname=vm-b\n",
+    }
+    inventory = load_inventory(tmp_path, source(tmp_path, "a", files, groups={"ib": "'ib' in features"}))
+    hosts = {name: variables["ansible_host"] for name, variables in inventory["_meta"]["hostvars"].items()}
+    assert hosts == {"hb1": "10.2.0.4", "a": "10.2.0.5", "b": "vm-b"}
+    assert inventory["ib"]["hosts"] == ["a", "b"]
+
+
 def test_a_label_is_never_a_template(tmp_path):
     path = source(tmp_path, "a", {"a.csv": "name,note\nn1,{{ 6 * 7 }}\n"})
     done = run_ansible(tmp_path, "ansible", "-i", path, "n1", "-m", "debug", "-a", "var=azure_rdma_labels.note")

@@ -112,7 +112,7 @@ def test_a_host_name_that_machines_share_places_neither(load):
         ("Our racks\n" + SHARP, "line 1: 'Our racks' is not Key=Value"),
         ("SwitchName=a Nodes=n1, n2", "commas and no spaces"),
         ("SwitchName=a Nodes=n[1-", "brackets"),
-        ("SwitchName=a Nodes=n[1-99999999999]", "more than 1,000,000"),
+        ("SwitchName=a Nodes=n[1-99999999999]", "more than 250,000"),
         ("SwitchName=a Nodes=" + "n" * 300 + "[1-999999]", "more than 255 characters"),
         ("SwitchName=a Switches=b", "switch b, which no line defines"),
         (SHARP + SHARP, "line 4 defines leaf-a a second time"),
