@@ -10,10 +10,14 @@ from ansible.errors import AnsibleConnectionFailure
 
 from ..module_utils._errors import Refusal
 from ..plugin_utils._action import Action
+from ..plugin_utils._deadline import Overdue, deadline
 from ..plugin_utils._module_results import failure_line
 
 # A Soft-RoCE link has no training and no subnet manager to wait for.
 _SOFT_ROCE_SECONDS = 15
+# For udev and for opening the ports, after the wait for them.
+_PROBE_SECONDS = 100
+_HANG_UP_SECONDS = 30
 
 
 class ActionModule(Action):
@@ -22,6 +26,8 @@ class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         try:
             return self._verify(args["login"], after_boot=args["after_boot"])
+        except Overdue:
+            raise
         except AnsibleConnectionFailure:
             # A guest agent or an extension may reboot a VM that has already reported ready.
             self._await_return()
@@ -43,6 +49,7 @@ class ActionModule(Action):
             "login_limited": any(limit.values()),
             "users": self.settings["job_users"],
         }
+        self.work_seconds = options["seconds"] + _PROBE_SECONDS
         answer = self._execute_module("hpcops.azure_rdma._driver_probe", options, task_vars=self.variables)
         if answer.get("failed"):
             # A shutdown ends the module before it ends the connection.
@@ -51,9 +58,13 @@ class ActionModule(Action):
 
     def _login_memlock(self) -> int | None:
         """Ansible's lasting connection keeps the limit that it was opened with, for later roles too."""
-        self._connection.reset()
+        self._hang_up()
         words = self._low_level_execute_command("ulimit -l", sudoable=False)["stdout"].split()
         return int(words[-1]) * 1024 if words and words[-1].isdecimal() else None
+
+    def _hang_up(self) -> None:
+        with deadline(_HANG_UP_SECONDS, f"Its connection did not answer within {_HANG_UP_SECONDS} seconds."):
+            self._connection.reset()
 
     def _forget_tmp_path(self) -> None:
         """Removing it from a node that is away would fail, and hide the cause."""
@@ -61,15 +72,15 @@ class ActionModule(Action):
 
     def _await_return(self) -> None:
         self._forget_tmp_path()
-        deadline = time.monotonic() + self.settings["reboot_timeout"]
+        end = time.monotonic() + self.settings["reboot_timeout"]
         while True:
             time.sleep(5)
             try:
-                self._connection.reset()
+                self._hang_up()
                 # The file is there while the node shuts down and until it has booted.
                 if self._low_level_execute_command("test ! -e /run/nologin", sudoable=False)["rc"] == 0:
                     return
             except AnsibleConnectionFailure:
                 pass
-            if time.monotonic() > deadline:
+            if time.monotonic() > end:
                 raise Refusal(f"The node went away, and was not back within {self.settings['reboot_timeout']} seconds.")

@@ -28,7 +28,10 @@ SPEC = {"kernels": {"type": "list", "elements": "str", "required": True}}
 
 
 def build(module: AnsibleModule) -> dict[str, Any]:
-    return {"changed": module.check_mode or build_modules(module.params["kernels"])}
+    changed, warnings = (True, []) if module.check_mode else build_modules(module.params["kernels"])
+    for warning in warnings:
+        module.warn(warning)
+    return {"changed": changed}
 
 
 if __name__ == "__main__":

@@ -39,7 +39,10 @@ def repositories(tmp_path_factory):
             (folder / name / "rhel9/nvidia-doca-rpm-gpg-public-key.asc").write_bytes(armoured)
         apt_repository(folder / "debian", [headers("linux-headers"), Package("linux-image-azure")], right)
         inbox = [Package(name, "54.0") for name in inbox_packages("redhat", "infiniband")]
-        dnf_repository(folder / "alma", [headers("kernel-devel"), *inbox], right)
+        matched = Package(f"kernel-devel-matched-{KERNEL}")
+        dnf_repository(folder / "alma", [headers("kernel-devel"), matched, *inbox], right)
+        update = [Package("libibverbs", "61.0"), Package("perftest", "99.0", ("libibverbs = 61.0",))]
+        dnf_repository(folder / "alma-update", update, right)
     finally:
         right.close()
         wrong.close()
@@ -186,6 +189,7 @@ def test_doca_rejects_a_wrong_key(lab, doca, system):
     write(lab, "n01", f"/lib/modules/{KERNEL}/build/Makefile", "\n")
     if system == "alma":
         make_alma(lab, "n01")
+        lab.sh("n01", f"dnf -y install kernel-devel-matched-{KERNEL}")
     before = snapshot(lab, "n01")
     nvidias = doca | {"azure_rdma_doca_fingerprint": None}
     assert errors(drivers(lab, ["n01"], **nvidias)) == {"signing-key-rejected": ["n01"]}
@@ -215,6 +219,81 @@ def test_a_failed_build_shows_its_log_and_a_repeat_finishes(lab, doca, prepare):
     assert errors(drivers(lab, ["n01"], **doca)) == {"reboot-required": ["n01"]}
     query = "rpm -q --qf '%{VERSION}-1'" if prepare is make_alma else "dpkg-query -W -f '${Version}'"
     assert lab.sh("n01", f"{query} doca-ofed").stdout == "3.2.1-1"
+
+
+def installed(lab, host, *names):
+    """The versions of those that dpkg or rpm has, whole or not."""
+    query = "dpkg-query -W -f '${Package} ${Version}\\n'; rpm -qa --qf '%{NAME} %{VERSION}-%{RELEASE}\\n'"
+    rows = (line.split() for line in lab.sh(host, query).stdout.splitlines())
+    return {row[0]: row[1] for row in rows if len(row) == 2 and row[0] in names}
+
+
+@pytest.mark.parametrize(("prepare", "library"), [(offer_headers, "libibverbs1"), (make_alma, "libibverbs")])
+def test_a_failed_build_has_a_way_back_to_another_release_and_to_inbox(lab, doca, prepare, library):
+    give_adapter(lab, "n01")
+    prepare(lab, "n01")
+    lab.sh("n01", "touch /etc/break-the-build")
+    assert "driver-build-failed" in errors(drivers(lab, ["n01"], **doca))
+    assert "driver-build-failed" in errors(drivers(lab, ["n01"], **doca | {"azure_rdma_doca_version": "3.2.9"}))
+    assert installed(lab, "n01", "doca-ofed", library) == {"doca-ofed": "3.2.9-1", library: "2510.0.11-1"}
+    result = drivers(lab, ["n01"], azure_rdma_driver="inbox")
+    # A synthetic adapter cannot be opened, and stand-in packages hold no library.
+    assert set(errors(result)) <= {"verbs-denied", "library-missing", "memlock-limited"}
+    left = installed(lab, "n01", "doca-ofed", "mlnx-ofed-kernel-dkms", "rdma-core", library)
+    assert left.keys() == {"rdma-core", library}
+    assert left[library] == left["rdma-core"]
+    assert lab.sh("n01", "find /etc -name '*azure-rdma-doca*'").stdout == ""
+
+
+def test_dnf_still_updates_a_node_that_has_doca(lab, doca):
+    give_adapter(lab, "n01")
+    make_alma(lab, "n01")
+    assert errors(drivers(lab, ["n01"], **doca)) == {"reboot-required": ["n01"]}
+    update = f"dnf -y --best --nogpgcheck --repofrompath=update,{REPOSITORIES}/alma-update upgrade"
+    lab.sh("n01", update)
+    assert installed(lab, "n01", "libibverbs") == {"libibverbs": "2510.0.11-1"}
+    lab.sh("n01", "sed -i /^priority/d /etc/yum.repos.d/azure-rdma-doca.repo")
+    assert "libibverbs" in lab.sh("n01", update, check=False).stderr
+
+
+REBOOT = """
+- hosts: azure_rdma
+  gather_facts: false
+  tasks:
+    - hpcops.azure_rdma._driver_restart:
+      become: true
+"""
+
+
+def test_the_node_is_asked_for_jobs_in_the_very_task_that_reboots_it(lab, tmp_path):
+    (tmp_path / "reboot.yml").write_text(REBOOT)
+    write(lab, "n01", "/sbin/shutdown", "#!/bin/sh\ntouch /run/rebooted\n")
+    lab.sh("n01", "cp /bin/sleep /tmp/mpirun && setsid -f /tmp/mpirun 300 >/dev/null 2>&1")
+    inventory = lab.write_inventory(["n01"], {"azure_rdma_reboot_timeout": 2})
+    result = lab.playbook(str(tmp_path / "reboot.yml"), inventory=inventory, timeout=60)
+    assert "A reboot would disturb its jobs: mpirun of root" in result.output
+    lab.sh("n01", "test ! -e /run/rebooted && kill $(ps -o pid= -C mpirun)")
+    result = lab.playbook(str(tmp_path / "reboot.yml"), inventory=inventory, timeout=60)
+    assert "Timed out waiting for last boot time check" in result.output
+    lab.sh("n01", "test -e /run/rebooted")
+
+
+def test_a_job_that_starts_in_mid_rollout_is_not_disturbed_and_a_stuck_node_is_named(lab):
+    job = "cp /bin/sleep /tmp/mpirun && setsid -f /tmp/mpirun 300 >/dev/null 2>&1"
+    for host in ("n01", "n02"):
+        lab.sh(host, f"mkdir -p /run/systemd/system && {LIFT_LIMITS}")
+        write(lab, host, "/usr/local/sbin/systemctl", '#!/bin/sh\n[ "$1" != daemon-reload ] || touch /run/reloaded\n')
+    write(lab, "n03", "/home/admin/.bashrc", "sleep 100\n")
+    settings = {"azure_rdma_has_adapter": False, "azure_rdma_call_timeout": 20}
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(drivers, lab, ["n01", "n02", "n03"], **settings)
+        wait_for(lambda: not lab.sh("n01", "test -e /run/reloaded", check=False).returncode, "the canary", 60)
+        lab.sh("n02", job)
+        assert errors(run.result()) == {"host-unreachable": ["n03"]}
+    assert "is due. It was not run, because the node is running jobs: mpirun" in " ".join(run.result().output.split())
+    lab.sh("n02", "test ! -e /run/reloaded && kill $(ps -o pid= -C mpirun)")
+    assert drivers(lab, ["n01", "n02"], **settings).changed == {"n01": 0, "n02": 1}
+    lab.sh("n02", "test -e /run/reloaded")
 
 
 def test_dnf_installs_the_inbox_stack_and_stand_ins_do_not_pass_for_it(lab):

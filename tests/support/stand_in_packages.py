@@ -30,9 +30,10 @@ class Package:
 
 def doca_packages(library):
     return [
-        Package("doca-ofed", "3.2.1", (f"{library} >= 2510", "mlnx-ofed-kernel-dkms")),
-        Package("doca-ofed", "3.2.9", (f"{library} >= 2510", "mlnx-ofed-kernel-dkms")),
+        Package("doca-ofed", "3.2.1", (f"{library} >= 2510", "mlnx-ofed-kernel-dkms", "perftest")),
+        Package("doca-ofed", "3.2.9", (f"{library} >= 2510", "mlnx-ofed-kernel-dkms", "perftest")),
         Package(library, "2510.0.11"),
+        Package("perftest", "60.0"),
         Package("mlnx-ofed-kernel-dkms", "25.10", ("dkms",), after_install=f"dkms autoinstall -k {KERNEL}"),
         Package("dkms", programs={"/usr/sbin/dkms": DKMS}),
     ]

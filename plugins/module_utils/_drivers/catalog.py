@@ -96,6 +96,10 @@ def headers_package(os: OperatingSystem, release: str) -> str:
     return f"linux-headers-{release}" if os.family == "debian" else f"kernel-devel-{release}"
 
 
+def has_matched_headers(os: OperatingSystem) -> bool:
+    return os.family == "redhat" and version_numbers(os.version) >= (9,)
+
+
 def version_numbers(version: str) -> tuple[int, ...]:
     """The numbers with which a version begins: (1, 18, 1) for 1.18.1+ds-2."""
     leading = re.match(r"\d{1,9}(\.\d{1,9})*", version)

@@ -10,16 +10,19 @@ from pathlib import Path
 from .._errors import Refusal
 from .._files import File, apply, make_folder, read_text
 from .._node import commands
+from .._node.gpus import read_gpu_vendors
 from .._node.ports import read_ports
+from .._node.processes import describe_jobs, read_processes, running_jobs
 from .._node.stack import Stack, read_stack
 from .._node.sysfs import ROOT
 from .._node.system import has_unit
-from . import agent, paths
+from . import agent, due, paths
 from .catalog import NEEDED_MODULES
 from .config import Config, check, link_command, unlinked_netdevs, wanted_files
 from .paths import under
 
 _AGENT_UNITS = ("walinuxagent.service", "waagent.service")
+_AGENT_RESTART = "agent"
 _READ_BY_SYSTEMD = {paths.SERVICE_LIMITS, paths.SOFT_ROCE, paths.PEER_MEMORY}
 
 
@@ -28,6 +31,8 @@ class Step:
     argv: Sequence[str]
     # Its failure is a warning, since verbs work without it.
     optional: bool = False
+    # Set if it would disturb a job: what is then noted as due in its place.
+    due: str = ""
 
 
 @dataclass
@@ -55,7 +60,12 @@ def configure(
     written = {path for path, diff in diffs.items() if diff}
     outcome = Outcome([*itertools.chain(*diffs.values()), *_enable_soft_roce(config, root, check_mode)])
     # All files if any changed: a run that a full disk stopped has written some and loaded none.
+    put_off = set()
     for step in _steps(config, stack, set(files) if written else set(), root):
+        if step.due and (obstacle := _obstacle(step, root)):
+            put_off.add(step.due)
+            outcome.due.append(f"`{' '.join(step.argv)}` is due. It was not run, because {obstacle}.")
+            continue
         try:
             if not check_mode:
                 run(step.argv)
@@ -64,6 +74,8 @@ def configure(
             if not step.optional:
                 raise
             outcome.warnings.append(str(refusal))
+    if not check_mode:
+        due.note_due(put_off - {_AGENT_RESTART}, root)
     if paths.AGENT_CONF in written and not config.restart_agent:
         outcome.due.append("IPoIB gets its address when the guest agent is next started.")
     if paths.NAMES in written and (config.adapter_names or paths.NAMES in stack.files):
@@ -74,6 +86,15 @@ def configure(
 def awaits_reboot(stack: Stack) -> bool:
     """Whether modules cannot be loaded now: the vendor's would not fit those of the distribution that are loaded."""
     return stack.loading.locked or (stack.running.vendor and stack.loaded_side == "inbox")
+
+
+def _obstacle(step: Step, root: Path) -> str:
+    """Why the step must wait, or nothing. The node is asked now, as a job may have started since it was observed."""
+    # An idle GPU node has containers too, such as Kubernetes' device plug-in, and they would not get their GPUs back.
+    if step.due == due.RELOAD and read_gpu_vendors(root):
+        return "it takes the GPUs from running containers. The next boot has the same effect without that harm"
+    jobs = running_jobs(read_processes(root), root)
+    return f"the node is running jobs: {describe_jobs(jobs)}" if jobs else ""
 
 
 def _refuse_harm(config: Config, stack: Stack, root: Path) -> None:
@@ -99,11 +120,11 @@ def _enable_soft_roce(config: Config, root: Path, check_mode: bool) -> list[dict
 def _steps(config: Config, stack: Stack, to_load: set[str], root: Path) -> Iterator[Step]:
     """A generator, so that each step sees what the one before it did."""
     systemd = (root / "run/systemd/system").is_dir()
-    if systemd and to_load & _READ_BY_SYSTEMD:
-        yield Step(["systemctl", "daemon-reload"])
-    if config.tuning and paths.TUNING in to_load:
+    if systemd and (to_load & _READ_BY_SYSTEMD or due.RELOAD in stack.due):
+        yield Step(["systemctl", "daemon-reload"], due=due.RELOAD)
+    if config.tuning and (paths.TUNING in to_load or due.TUNING in stack.due):
         yield Step(["modprobe", "sunrpc"], optional=True)
-        yield Step(["sysctl", "--quiet", "--ignore", f"--load={paths.TUNING}"])
+        yield Step(["sysctl", "--quiet", "--ignore", f"--load={paths.TUNING}"], due=due.TUNING)
     if awaits_reboot(stack):
         return
     needed = NEEDED_MODULES[config.fabric] if config.fabric else ()
@@ -116,7 +137,8 @@ def _steps(config: Config, stack: Stack, to_load: set[str], root: Path) -> Itera
     yield from _links(config, root)
     if systemd and config.ipoib and config.restart_agent and stack.agent_rdma is not None:
         units = [unit for unit in _AGENT_UNITS if has_unit(unit, root)]
-        yield from (Step(["systemctl", "--no-block", "try-restart", unit], optional=True) for unit in units[:1])
+        for unit in units[:1]:
+            yield Step(["systemctl", "--no-block", "try-restart", unit], optional=True, due=_AGENT_RESTART)
 
 
 def _links(config: Config, root: Path) -> Iterator[Step]:

@@ -8,22 +8,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from .._errors import Refusal
-from .._files import HEADER, File
+from .._files import HEADER, File, apply
 from .._node.commands import run
-from .._node.kernels import read_kernel
+from .._node.kernels import Kernel, read_kernel
 from .._node.stack import read_stack
 from .._node.sysfs import ROOT
 from . import paths
-from .catalog import System
+from .catalog import System, version_numbers
 from .openpgp import armoured, keys_by_fingerprint
 
 PACKAGE = "doca-ofed"
+DNF_REPOSITORY = "azure-rdma-doca"
+BUILD_SECONDS = 3000
 _NVIDIA = "https://linux.mellanox.com/public/repo/doca"
 _KEY_NAMES = ("doca_keyring.gpg", "nvidia-doca-rpm-gpg-public-key.asc")
 _ARCHITECTURES = {"aarch64": "arm64-sbsa"}
 _URL = re.compile(r"(https?://|file:///)[A-Za-z0-9._~:/%+\[\]-]+")
 _LARGEST_KEY_FILE = 1 << 20
-_BUILD_SECONDS = 3000
+# The newest release that Microsoft's images knew when they began to patch 3.2 for EL 9.8.
+_LAST_WITH_OLD_DPLL = (3, 2, 3)
+# They need mlnx-ofed-kernel and do not say so, and DKMS goes by the alphabet.
+_DEPENDENT_MODULES = ("iser", "isert", "srp")
 
 
 @dataclass(frozen=True)
@@ -63,36 +68,68 @@ def pinned_package(family: str, version: str) -> str:
     return f"{PACKAGE}={version}-*" if family == "debian" else f"{PACKAGE}-{version}"
 
 
+def cannot_build(version: str, kernel: Kernel) -> bool:
+    """Whether this release is known not to compile for the kernel. Its headers tell best, and else its name does."""
+    enterprise = re.search(r"\.el9_(\d{1,3})", kernel.release)
+    new_dpll = kernel.new_dpll if kernel.headers else bool(enterprise and int(enterprise[1]) >= 8)
+    return new_dpll and () < version_numbers(version) <= _LAST_WITH_OLD_DPLL
+
+
 def repository_files(source: Repository) -> list[File]:
     """The key and the source. The repository may sign with the pinned key alone, whatever else its key file holds."""
     key = armoured(_pinned_key(source))
     if source.family == "debian":
         entry = f"Types: deb\nURIs: {source.url}\nSuites: ./\nSigned-By: {paths.DOCA_APT_KEY}\n"
         return [File(paths.DOCA_APT_KEY, key), File(paths.DOCA_APT_SOURCE, HEADER + entry)]
-    entry = (
-        f"[azure-rdma-doca]\nname=NVIDIA DOCA\nbaseurl={source.url}\ngpgcheck=1\ngpgkey=file://{paths.DOCA_DNF_KEY}\n"
+    lines = (
+        *(f"[{DNF_REPOSITORY}]", "name=NVIDIA DOCA", f"baseurl={source.url}"),
+        *("gpgcheck=1", f"gpgkey=file://{paths.DOCA_DNF_KEY}"),
+        # Ahead of the distribution, whose newer perftest needs its own libibverbs and would make every update fail.
+        "priority=10",
     )
-    return [File(paths.DOCA_DNF_KEY, key), File(paths.DOCA_DNF_SOURCE, HEADER + entry)]
+    return [File(paths.DOCA_DNF_KEY, key), File(paths.DOCA_DNF_SOURCE, HEADER + "\n".join(lines) + "\n")]
 
 
 def withdrawn_files(root: Path = ROOT) -> list[File]:
     """A repository from which nothing was installed must not stay: it could fail or hijack every later update."""
-    unused = (*paths.DOCA_SOURCES, paths.DOCA_APT_KEY, paths.DOCA_DNF_KEY) if not read_stack(root).vendor else ()
+    unused = (*paths.DOCA_SOURCES, *paths.DOCA_KEYS) if not read_stack(root).vendor else ()
     return [File(path, None) for path in unused]
 
 
-def build_modules(releases: Sequence[str], root: Path = ROOT) -> bool:
-    """Packages build for the running kernel only, and an RPM installs even if that fails. Returns whether it built."""
-    lacking = [release for release in releases if not read_kernel(root, release).vendor]
-    for release in lacking:
-        run(["dkms", "autoinstall", "-k", release], _BUILD_SECONDS)
+def build_modules(releases: Sequence[str], root: Path = ROOT) -> tuple[bool, list[str]]:
+    """Packages build for the running kernel only, and an RPM installs even if that fails.
+
+    Returns whether anything changed, and the complaints about modules other than the RDMA stack's.
+    """
+    changed, warnings = bool(apply(_build_order(root), check_mode=False)), []
+    for release in (release for release in releases if not read_kernel(root, release).vendor):
+        changed, complaint = True, ""
+        try:
+            run(["dkms", "autoinstall", "-k", release], BUILD_SECONDS)
+        except Refusal as refusal:
+            complaint = str(refusal)
         if not read_kernel(root, release).vendor:
-            raise Refusal(f"DKMS has not installed DOCA's modules for kernel {release}.")
+            raise Refusal(complaint or f"DKMS has not installed DOCA's modules for kernel {release}.")
+        if complaint:
+            warnings.append(f"DOCA's RDMA modules were built for {release}, but another module was not. {complaint}")
     unit = "openibd.service"
-    if (root / "run/systemd/system").is_dir() and not any(root.glob(f"etc/systemd/system/*.wants/{unit}")):
-        run(["systemctl", "enable", unit])
-        return True
-    return bool(lacking)
+    if (root / "run/systemd/system").is_dir() and not _is_enabled(unit, root):
+        # It is for the next boot, and a reload would take the GPUs from running containers.
+        run(["systemctl", "enable", "--no-reload", unit])
+        changed = True
+    return changed, warnings
+
+
+def _is_enabled(unit: str, root: Path) -> bool:
+    return any(root.glob(f"etc/systemd/system/*.wants/{unit}"))
+
+
+def _build_order(root: Path) -> list[File]:
+    """They stay, since every kernel update builds again. A file that somebody else has written is left as it is."""
+    if not (root / "var/lib/dkms/mlnx-ofed-kernel").is_dir():
+        return []
+    files = (root / f"etc/dkms/{module}.conf" for module in _DEPENDENT_MODULES)
+    return [File(str(file), f'{HEADER}BUILD_DEPENDS="mlnx-ofed-kernel"\n') for file in files if not file.exists()]
 
 
 def _pinned_key(source: Repository) -> bytes:

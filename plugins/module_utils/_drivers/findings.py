@@ -9,9 +9,10 @@ from .._azure.sizes import find_size
 from .._findings import Finding
 from .._node.kernels import Kernel
 from .._node.ports import Port, fabric_ports
+from . import due
 from .catalog import NEEDED_MODULES, UCX_MLX5, headers_package, module_packages, version_numbers
 from .config import keeps_names
-from .paths import NAMES
+from .paths import DOCA_SOURCES, NAMES
 
 if TYPE_CHECKING:
     from .._node.facts import NodeFacts
@@ -28,6 +29,14 @@ SECURE_BOOT_CHOICES = (
     "Use azure_rdma_driver: inbox, whose modules the distribution signs; or enrol DKMS's key with mokutil --import; "
     "or turn Secure Boot off for the VM."
 )
+WAY_BACK = (
+    "Run hpcops.azure_rdma.drivers with azure_rdma_driver: inbox, or with an azure_rdma_doca_version that supports "
+    "the kernel. Either takes this DOCA back first."
+)
+_DUE = {
+    due.RELOAD: "systemd has not read its new settings, so a service that restarts still gets the old memlock limit.",
+    due.TUNING: "The kernel parameters of azure_rdma_tuning are written but not in force.",
+}
 _NDR_GBPS = 400
 
 
@@ -35,7 +44,7 @@ def stack_findings(host: str, facts: NodeFacts, fabric: str) -> list[Finding]:
     """For a node that should have an adapter."""
     if fabric == "tcp":
         return []
-    rules = (_loading, _sides, _next_boot, _renamers, _old_ucx, _slow_ucx, _holds)
+    rules = (_loading, _sides, _next_boot, _renamers, _old_ucx, _slow_ucx, _holds, _due)
     return [finding for rule in rules for finding in rule(host, facts, fabric)]
 
 
@@ -91,6 +100,8 @@ def _loading(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
     if stack.build_log and not (stack.running.vendor and stack.next_boot.vendor):
         cause = f"DKMS could not build the vendor's modules. {stack.build_log}"
         step = "Choose a driver release that supports this kernel, or use the distribution's driver."
+        if stack.files.keys() & DOCA_SOURCES and stack.loaded_side != "doca":
+            step = WAY_BACK
         yield Finding("driver-build-failed", "warning" if has_port else "error", (host,), cause, step)
     if has_port:
         return
@@ -183,3 +194,11 @@ def _holds(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
         cause = f"Kernel updates are held back ({', '.join(stack.holds)}){reason}."
         step = "To patch, move to a newer image; or update one node and run hpcops.azure_rdma.health before its reboot."
         yield Finding("kernel-held", "info", (host,), cause, step)
+
+
+def _due(host: str, facts: NodeFacts, fabric: str) -> Iterator[Finding]:
+    for name in (name for name in _DUE if name in facts.stack.due):
+        step = "Run hpcops.azure_rdma.drivers while the node is idle."
+        if name == due.RELOAD and facts.gpus:
+            step = "Wait for the next boot, or run `systemctl daemon-reload` while no container has a GPU."
+        yield Finding("change-due", "warning", (host,), _DUE[name], step)

@@ -22,10 +22,13 @@ DOCA_APT_SOURCE = "/etc/apt/sources.list.d/azure-rdma-doca.sources"
 DOCA_APT_KEY = "/etc/apt/keyrings/azure-rdma-doca.asc"
 DOCA_DNF_SOURCE = "/etc/yum.repos.d/azure-rdma-doca.repo"
 DOCA_DNF_KEY = "/etc/pki/rpm-gpg/azure-rdma-doca.asc"
+# Under /run, since a boot puts everything in force.
+DUE = "/run/azure-rdma-due"
 FAILED_PROBE = f"{STATE_DIR}/failed-probe"
 FUTILE_REBOOT = f"{STATE_DIR}/futile-reboot"
 
 DOCA_SOURCES = (DOCA_APT_SOURCE, DOCA_DNF_SOURCE)
+DOCA_KEYS = (DOCA_APT_KEY, DOCA_DNF_KEY)
 OBSERVED = (
     *(LOGIN_LIMITS, SERVICE_LIMITS, USER_SERVICE_LIMITS, MODULES, PEER_MEMORY),
     *(SOFT_ROCE, SOFT_ROCE_ENABLED, NAMES, TUNING, *DOCA_SOURCES),

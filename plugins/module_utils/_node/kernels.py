@@ -21,6 +21,8 @@ class Kernel:
     # Where each RDMA module comes from: inbox, builtin or vendor. None if the kernel has no module index.
     modules: dict[str, str] | None = None
     headers: bool = False
+    # Its headers have the changed DPLL interface of EL 9.8. Left out of the text that tells one reboot from another.
+    new_dpll: bool = field(default=False, repr=False)
 
     @property
     def vendor(self) -> bool:
@@ -52,8 +54,10 @@ class Loading:
 
 def read_kernel(root: Path, release: str) -> Kernel:
     folder = root / "lib/modules" / release
+    headers = (folder / "build/Makefile").exists()
+    new_dpll = headers and "struct dpll_ffo_param *" in value(folder / "build/include/linux/dpll.h")
     if not (folder / "modules.dep").exists():
-        return Kernel(release, headers=(folder / "build/Makefile").exists())
+        return Kernel(release, None, headers, new_dpll)
     index = value(folder / "modules.dep")
     modules = {}
     for found in _MODULE_FILE.finditer(index):
@@ -61,7 +65,7 @@ def read_kernel(root: Path, release: str) -> Kernel:
             path = index[index.rfind("\n", 0, found.start()) + 1 : found.end()]
             modules[found.group(1).replace("-", "_")] = "inbox" if path.startswith("kernel/") else "vendor"
     modules.update(dict.fromkeys(_MODULE_FILE.findall(value(folder / "modules.builtin")), "builtin"))
-    return Kernel(release, modules, (folder / "build/Makefile").exists())
+    return Kernel(release, modules, headers, new_dpll)
 
 
 def read_loading(root: Path, kernel_log: str) -> Loading:

@@ -11,7 +11,7 @@ from .sysfs import children, value
 _NAMES = (
     "rdma-core|rdmacm-utils|ibverbs-.*|libibverbs.*|librdmacm.*|infiniband-diags|perftest|ucx.*|libucx0|iproute2?|kmod"
     "|doca-(?:ofed|host|all|networking|roce)|mlnx-of.*|ofed-scripts|dkms|hyperv-daemons|hypervkvpd"
-    "|linux-modules-extra-.*|kernel-modules(?:-extra)?"
+    "|linux-modules-extra-.*|kernel-modules(?:-extra)?|kernel-devel-matched"
 )
 _RELEVANT = re.compile(_NAMES)
 _DPKG_ENTRY = re.compile(r"\nPackage: (\S+)\n(?:.+\n)*?Status: (\w+) \w+ ([\w-]+)\n(?:.+\n)*?Version: (\S+)")
@@ -35,6 +35,13 @@ def dpkg_packages(status: str) -> tuple[dict[str, str], tuple[str, ...]]:
         if state in ("installed", "triggers-pending") and _RELEVANT.fullmatch(name)
     }
     return versions, tuple(name for name, wish, _, _ in entries if wish == "hold" and _KERNEL_PACKAGE.match(name))
+
+
+def unfinished_version(root: Path, package: str) -> str:
+    """Of a package that dpkg has unpacked but could not set up, or nothing."""
+    entries = _DPKG_ENTRY.findall("\n" + value(root / "var/lib/dpkg/status"))
+    unfinished = ("unpacked", "half-configured", "half-installed")
+    return next((version for name, _, state, version in entries if name == package and state in unfinished), "")
 
 
 def _rpm_packages(root: Path) -> dict[str, str]:

@@ -10,10 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._drivers import agent, paths
+from .._drivers.due import read_due
 from .._files import HEADER, read_text
 from .boot import next_kernel
 from .kernels import Kernel, Loading, read_kernel, read_loading
-from .packages import read_packages
+from .packages import read_packages, unfinished_version
 from .sysfs import ROOT, children, value
 from .system import read_os
 
@@ -68,6 +69,10 @@ class Stack:
     restricted_devices: tuple[str, ...] = ()
     # The checksum of each file that `drivers` wrote.
     files: dict[str, int] = field(default_factory=dict)
+    # What of them is not in force yet: reload, tuning.
+    due: tuple[str, ...] = ()
+    # The admin has DKMS patch the vendor's sources.
+    vendor_patched: bool = False
     # The state that a reboot has already failed to mend.
     futile_reboot: str = ""
     # The last verification found a fault that facts do not show.
@@ -89,6 +94,9 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
     library = packages.get("libibverbs1") or packages.get("libibverbs", "")
     ofed = re.search(r"(MLNX_OFED_LINUX|OFED-internal)-(\d[\d.-]*\d)", value(root / "usr/bin/ofed_info"))
     doca = next((version for name, version in sorted(packages.items()) if name.startswith("doca-")), "")
+    # apt leaves the package unfinished where a build fails.
+    begun = unfinished_version(root, "doca-ofed") if paths.DOCA_APT_SOURCE in files else ""
+    doca = begun or doca
     is_doca = doca or files.keys() & paths.DOCA_SOURCES or (ofed and ofed.group(1) == "OFED-internal")
     flavour = "doca" if is_doca else "mlnx_ofed"
 
@@ -100,7 +108,7 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
         "loaded_side": side(vendor=_exists(root, "sys/module/mlx_compat"), present=_exists(root, *_LOADED)),
         "user_side": side(vendor=_VENDOR_VERSION.search(library), present=library or _exists(root, *_VERBS_LIBRARIES)),
     }
-    has_vendor = ofed or flavour in sides.values() or "doca-ofed" in packages or next_boot.vendor
+    has_vendor = ofed or begun or flavour in sides.values() or "doca-ofed" in packages or next_boot.vendor
     return Stack(
         manager=_manager(root, flavour if has_vendor else ""),
         kernel_side=sides["kernel_side"],
@@ -114,13 +122,15 @@ def read_stack(root: Path = ROOT, kernel_log: str = "") -> Stack:
         packages=packages,
         holds=holds,
         ucx_without_mlx5=_has_ucx_module(root, "ib") and not _has_ucx_module(root, "ib_mlx5"),
-        build_log=_build_log(root),
+        build_log=_build_log(root) if has_vendor else "",
         renamers=_renamers(root, files),
         names_file_taken=os.path.lexists(paths.under(root, paths.NAMES)) and paths.NAMES not in files,
         agent_rdma=agent.rdma_enabled(value(conf)) if (conf := paths.under(root, paths.AGENT_CONF)).exists() else None,
         services_unlimited=_services_unlimited(root),
         restricted_devices=_restricted_devices(root),
         files=files,
+        due=read_due(root),
+        vendor_patched=any("PATCH[" in value(file) for file in root.glob("etc/dkms/mlnx-of*.conf")),
         futile_reboot=value(paths.under(root, paths.FUTILE_REBOOT)),
         failed_probe=os.path.exists(paths.under(root, paths.FAILED_PROBE)),
     )

@@ -31,5 +31,5 @@ def _rank(node: Node, change: Change) -> tuple[bool, ...]:
     """
     begun = node.facts.stack.files.keys() & {paths.MODULES, *paths.DOCA_SOURCES}
     unfinished = begun and (not node.works or change.doca or reboot_reason(node))
-    depth = (unfinished, change.doca, reboot_reason(node), change.packages, node.has_adapter)
+    depth = (unfinished or change.removes_doca, change.doca, reboot_reason(node), change.packages, node.has_adapter)
     return (*(not deep for deep in depth), bool(node.facts.jobs), is_controller(node))

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
-from ...module_utils._drivers import catalog, doca, paths
+from ...module_utils._drivers import catalog, doca, due, paths
 from ...module_utils._drivers.config import Config, keeps_names, unlinked_netdevs, wanted_files
 from ...module_utils._drivers.findings import absent_modules, lacks_fast_ucx
 from ...module_utils._node.facts import NodeFacts
@@ -14,6 +15,8 @@ from ...module_utils._node.stack import checksum
 from .._health.ipoib import overlap_findings
 from .._members import Member
 from .._settings import Settings
+
+_MATCHED_HEADERS = "kernel-devel-matched"
 
 
 @dataclass(frozen=True)
@@ -67,13 +70,57 @@ class Change:
     config: Config | None = None
     # Verbs work without these, and a distribution need not have them.
     optional_packages: tuple[str, ...] = ()
+    # Installing the two lists above would take the GPUs from running containers.
+    only_idle: bool = False
+    # Before all else. The rest is planned for the node as that leaves it.
+    removes_doca: bool = False
 
 
 def plan(node: Node) -> Change:
+    if gives_up_doca(node):
+        return replace(plan(without_doca(node)), removes_doca=True)
     install, packages, config = _doca_install(node), _packages(node), wanted_config(node)
     optional = tuple(name for name in _optional_packages(node, config) if name not in packages)
-    due = install or packages or optional or _is_due(config, node.facts)
-    return Change(install, packages, config if due else None, optional)
+    if node.facts.jobs:
+        optional = tuple(name for name in optional if not endangers_gpus(node, [name]))
+    needed = install or packages or optional or _is_due(config, node.facts)
+    return Change(install, packages, config if needed else None, optional, endangers_gpus(node, packages + optional))
+
+
+def endangers_gpus(node: Node, packages: Collection[str]) -> bool:
+    """A package that brings a service reloads systemd as it is installed."""
+    with_services = {"rdma-core", catalog.kvp_daemon(node.facts.os)}
+    return bool(node.facts.gpus and with_services.intersection(packages))
+
+
+def gives_up_doca(node: Node) -> bool:
+    """Whether a DOCA that we installed, and that is neither complete nor in use, has to make way for another wish."""
+    stack, pinned = node.facts.stack, node.settings["doca_version"]
+    ours = node.owns_stack and stack.files.keys() & paths.DOCA_SOURCES
+    if not ours or stack.loaded_side == "doca" or not (doca_kernels(node) or lacks_doca_packages(node)):
+        return False
+    other_release = stack.vendor and pinned and stack.version.partition("-")[0] != pinned
+    return bool(node.settings["driver"] == "inbox" or (wants_doca(node) and other_release))
+
+
+def without_doca(node: Node) -> Node:
+    """The node once DOCA is removed. DOCA may have taken the place of any of the stack's packages."""
+    stack, os = node.facts.stack, node.facts.os
+
+    def own_modules(kernel: Kernel) -> Kernel:
+        origins = {name: origin.replace("vendor", "inbox") for name, origin in (kernel.modules or {}).items()}
+        return kernel if kernel.modules is None else replace(kernel, modules=origins)
+
+    replaced = {doca.PACKAGE, *catalog.inbox_packages(os.family, "infiniband")}
+    bare = replace(
+        stack,
+        vendor="",
+        running=own_modules(stack.running),
+        next_boot=own_modules(stack.next_boot),
+        packages={name: version for name, version in stack.packages.items() if name not in replaced},
+        files={path: crc for path, crc in stack.files.items() if path not in paths.DOCA_SOURCES},
+    )
+    return replace(node, facts=replace(node.facts, stack=bare))
 
 
 def wants_doca(node: Node) -> bool:
@@ -156,8 +203,12 @@ def _brings_naming_rule(node: Node) -> bool:
 
 
 def _is_due(config: Config, facts: NodeFacts) -> bool:
+    put_off = [name for name in facts.stack.due if not (name == due.RELOAD and facts.gpus)]
     return bool(
-        files_differ(config, facts) or unloaded_modules(config.modules, facts) or unlinked_netdevs(config, facts.ports)
+        files_differ(config, facts)
+        or unloaded_modules(config.modules, facts)
+        or unlinked_netdevs(config, facts.ports)
+        or (put_off and not facts.jobs)
     )
 
 
@@ -223,4 +274,7 @@ def _doca_install(node: Node) -> DocaInstall | None:
         key_url=node.settings["doca_key_url"] or "",
         fingerprint=node.settings["doca_fingerprint"],
     )
+    # DKMS needs this of any kernel, and dnf would choose the newest, with half of that kernel.
+    if catalog.has_matched_headers(os) and not {"dkms", _MATCHED_HEADERS} & node.facts.stack.packages.keys():
+        headers += (f"{_MATCHED_HEADERS}-{node.facts.stack.next_boot.release}",)
     return DocaInstall(source, headers, (doca.pinned_package(os.family, version),), releases)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from ...module_utils._drivers import catalog, paths
+from ...module_utils._drivers import catalog, doca, paths
 from ...module_utils._drivers.findings import (
     OWNERS,
     SECURE_BOOT_CHOICES,
@@ -16,7 +16,17 @@ from ...module_utils._findings import Finding
 from ...module_utils._node.node_readiness import hardware_findings
 from ...module_utils._node.processes import describe_jobs
 from .._package_install import installer_obstacle
-from .plan import Change, Node, doca_kernels, lacks_doca_packages, soft_roce_netdevs, wants_doca
+from .plan import (
+    Change,
+    Node,
+    doca_kernels,
+    doca_version,
+    endangers_gpus,
+    lacks_doca_packages,
+    soft_roce_netdevs,
+    wants_doca,
+    without_doca,
+)
 
 _REPLACED_BY_DOCA = ("mlx5_core", "mlx5_ib", "ib_core", "ib_uverbs")
 
@@ -28,7 +38,9 @@ def refusals(node: Node, change: Change) -> list[Finding]:
         return [_error(node, "stack-unreadable", cause, "Repair the file that is named, and run again.")]
     if not node.has_adapter:
         return []
-    rules = (_hardware, _second_owner, _system, _doca, _modules, _netdevs)
+    if change.removes_doca:
+        node = without_doca(node)
+    rules = (_hardware, _second_owner, _system, _doca, _jobs, _modules, _netdevs)
     return next(filter(None, (list(rule(node, change)) for rule in rules)), [])
 
 
@@ -43,14 +55,14 @@ def _hardware(node: Node, change: Change) -> list[Finding]:
 def _second_owner(node: Node, change: Change) -> Iterator[Finding]:
     stack, driver = node.facts.stack, node.settings["driver"]
     present = stack.vendor or ("inbox" if stack.manager in ("hpc_image", "") else "")
+    begun = stack.files.keys() & paths.DOCA_SOURCES
     if driver in ("inbox", "doca") and (stack.manager or stack.vendor) and present != driver:
         cause = f"azure_rdma_driver is {driver}, but {OWNERS[stack.manager or stack.vendor]} owns this node's stack."
         step = "Set azure_rdma_driver: auto to use that stack, or start from an image without it."
         yield _error(node, "driver-conflict", cause, step)
-    elif node.owns_stack and driver != "doca" and lacks_doca_packages(node):
-        for source in sorted(stack.files.keys() & paths.DOCA_SOURCES):
-            step = f"Finish it with azure_rdma_driver: doca, or remove {source} and what was installed from it."
-            yield _error(node, "driver-conflict", "An installation of DOCA was begun and not finished.", step)
+    elif node.owns_stack and driver != "doca" and begun and lacks_doca_packages(node):
+        step = "Finish it with azure_rdma_driver: doca, or take it back with azure_rdma_driver: inbox."
+        yield _error(node, "driver-conflict", "An installation of DOCA was begun and not finished.", step)
 
 
 def _system(node: Node, change: Change) -> Iterator[Finding]:
@@ -85,8 +97,23 @@ def _doca(node: Node, change: Change) -> Iterator[Finding]:
         if built_in := [module for module in _REPLACED_BY_DOCA if kernel.origin(module) == "builtin"]:
             cause = f"Kernel {kernel.release} has {', '.join(built_in)} built in, so DOCA cannot replace it."
             yield _error(node, "modules-built-in", cause, f"{inbox}, or boot a kernel that has the driver as modules.")
-    if change.doca.packages and node.facts.jobs:
-        cause = f"Installing DOCA would replace the libraries of running jobs: {describe_jobs(node.facts.jobs)}."
+    version = doca_version(node) if change.doca.packages else node.facts.stack.version.partition("-")[0]
+    hopeless = [kernel.release for kernel in doca_kernels(node) if doca.cannot_build(version, kernel)]
+    if hopeless and not node.facts.stack.vendor_patched:
+        cause = f"DOCA {version} does not compile for kernel {' or '.join(hopeless)}, whose DPLL interface has changed."
+        step = f"{inbox}, an HPC image, or an azure_rdma_doca_version that NVIDIA lists for this kernel."
+        yield _error(node, "doca-unsupported", cause, step)
+
+
+def _jobs(node: Node, change: Change) -> Iterator[Finding]:
+    if change.doca or change.removes_doca:
+        harm = f"{'Installing' if change.doca else 'Removing'} DOCA would disturb its jobs"
+    elif endangers_gpus(node, change.packages):
+        harm = "Installing rdma-core reloads systemd, which takes the GPUs from containers, and it runs jobs"
+    else:
+        return
+    if node.facts.jobs:
+        cause = f"{harm}: {describe_jobs(node.facts.jobs)}."
         yield _error(node, "node-busy", cause, "Drain the node, or leave it out with --limit.")
 
 

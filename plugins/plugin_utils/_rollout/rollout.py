@@ -21,7 +21,6 @@ class Task:
     change: Change
     # The task file that follows the change, if any: verify.yml, or reboot.yml, which verifies too.
     finish: str = ""
-    reboot_timeout: int = 0
     # The limit for logins is ours, so a real login is to prove it.
     login: bool = False
     # The Ethernet interfaces that have an address, and must still have one afterwards.
@@ -61,7 +60,6 @@ def plan_rollout(members: Sequence[Member], *, check_mode: bool) -> Rollout:
         rollout.tasks[node.host] = Task(
             change,
             finish="" if check_mode else "reboot.yml" if reboots else "verify.yml",
-            reboot_timeout=node.settings["reboot_timeout"],
             login="logins" in wanted_config(node).memlock,
             interfaces=tuple(name for name in node.facts.addresses if name.startswith(("eth", "en"))),
         )

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ...module_utils._drivers import catalog, paths
-from ...module_utils._drivers.findings import OWNERS, stack_findings
+from ...module_utils._drivers import catalog, due, paths
+from ...module_utils._drivers.findings import OWNERS, WAY_BACK, stack_findings
 from ...module_utils._findings import Finding, has_error
 from ...module_utils._node.node_readiness import limit_findings, node_findings
 from ...module_utils._node.peers import cabling_findings
 from ...module_utils._node.readiness import memlock_findings
 from .._health.ipoib import overlap_findings
-from .._members import Member
+from .._members import Member, is_stuck
 from .plan import Change, Node, files_differ, plan
 from .reboot import reboot_obstacle, reboot_reason
 
@@ -23,13 +23,16 @@ _LIMITS_STEP = (
 _HEADERS_STEP = "Install them, or boot a kernel whose headers the repositories have. A kernel hold is never lifted."
 # The code and the next step for the action that failed.
 _FAILURES = {
-    "fail": ("node-busy", "Drain the node, or leave it out with --limit."),
-    "_packages": ("install-failed", "Put right what the package manager names, and run again."),
+    "_driver_packages": ("install-failed", "Put right what the package manager names, and run again."),
+    "_doca_removal": ("install-failed", "Put right or remove what is named, and run again."),
     "_doca_repository": ("signing-key-rejected", "Check the key's address. Pin another key only on NVIDIA's word."),
-    "_doca_modules": ("driver-build-failed", "Choose a DOCA release that supports the kernel, or the inbox driver."),
-    "reboot": ("reboot-failed", "Look at the VM's serial console and boot diagnostics."),
+    "_doca_modules": ("driver-build-failed", WAY_BACK),
+    "_driver_restart": ("reboot-failed", "Look at the VM's serial console and boot diagnostics."),
     "_driver_verify": ("verify-failed", "Look at the VM's serial console and at `journalctl -b -1`."),
 }
+_BUSY = ("node-busy", "Drain the node, or leave it out with --limit.")
+_STUCK = ("host-unreachable", "Look at its serial console for what hangs. To go on without it, use --limit.")
+_FOR_ANOTHER_RUN = ("change-due", "driver-build-failed")
 _FROM_LOGS = ("driver-build-failed", "module-mismatch")
 _OTHER_FAILURE = ("config-failed", "Look in `dmesg` for the kernel's reason, put that right, and run again.")
 
@@ -42,6 +45,8 @@ class Failure:
     message: str
     # Those that it was to install.
     packages: tuple[str, ...] = ()
+    # It was not tried, because of a job.
+    busy: bool = False
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,11 @@ def outcome_findings(node: Node, probe: Probe, interfaces: Sequence[str]) -> lis
 def failure_findings(host: str, node: Node | None, failure: Failure, change: Change) -> list[Finding]:
     """For a node on which a step failed. It may not have answered since."""
     code, step = _FAILURES.get(failure.action.rpartition(".")[2], _OTHER_FAILURE)
-    if change.doca and failure.packages and failure.packages == change.doca.headers:
+    if failure.busy:
+        return [Finding(_BUSY[0], "error", (host,), failure.message, _BUSY[1])]
+    if is_stuck(failure.message) or "Timed out after" in failure.message:
+        code, step = _STUCK
+    elif change.doca and failure.packages and failure.packages == change.doca.headers:
         code, step = "headers-missing", _HEADERS_STEP
     elif code == "install-failed" and "nothing provides dkms" in failure.message:
         step = "Enable EPEL, which has DKMS, and run again."
@@ -115,6 +124,8 @@ def failure_findings(host: str, node: Node | None, failure: Failure, change: Cha
 
 def _left_undone(node: Node, change: Change) -> str:
     """A step can be lost with its connection while the later ones get through."""
+    if change.removes_doca:
+        return "remove DOCA"
     if change.doca or change.packages:
         return f"install {'DOCA' if change.doca else ', '.join(change.packages)}"
     if reason := reboot_reason(node):
@@ -138,8 +149,9 @@ def _advised(node: Node, finding: Finding) -> Finding:
     if finding.code == "memlock-limited":
         step = _LIMITS_STEP
     elif finding.code == "service-memlock-limited":
-        step = "Restart the service while the node is idle."
-    elif "hpcops.azure_rdma.drivers" not in finding.next_step:
+        reload = "Run `systemctl daemon-reload` and restart" if due.RELOAD in stack.due else "Restart"
+        step = f"{reload} the service while the node is idle."
+    elif finding.code in _FOR_ANOTHER_RUN or "hpcops.azure_rdma.drivers" not in finding.next_step:
         return finding
     elif stack.manager:
         step = f"Repair the stack through {OWNERS[stack.manager]}, which owns it, or start from a fresh image."

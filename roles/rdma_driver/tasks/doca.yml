@@ -1,19 +1,17 @@
 ---
-- name: Observe again, as a job may have started while earlier batches ran
-  ansible.builtin.import_role:
-    name: hpcops.azure_rdma.azure_rdma
-    tasks_from: observe
-
-- name: Keep the libraries of running jobs
-  ansible.builtin.fail:
-    msg: A job has started, and installing DOCA would replace its libraries.
-  when: _rdma_driver_change.doca.packages | length > 0 and _azure_rdma_node.facts.jobs | length > 0
+# New headers make DKMS build at once, so it must know the order by then.
+- name: Tell DKMS in which order DOCA's modules are built
+  hpcops.azure_rdma._doca_modules:
+    kernels: []
+  when: _rdma_driver_change.doca.repository is none and _rdma_driver_change.doca.headers | length > 0
+  become: true
 
 # The headers come first: if they cannot be had, nothing has been changed.
 - name: Install the kernel's headers
   ansible.builtin.import_tasks: packages.yml
   vars:
     _rdma_driver_packages: "{{ _rdma_driver_change.doca.headers }}"
+    _rdma_driver_only_idle: true
 
 - name: Add DOCA's repository with the pinned key
   hpcops.azure_rdma._doca_repository:
@@ -26,6 +24,7 @@
   vars:
     _rdma_driver_packages: "{{ _rdma_driver_change.doca.packages }}"
     _rdma_driver_may_remove: true
+    _rdma_driver_only_idle: true
 
 - name: Build DOCA's modules
   hpcops.azure_rdma._doca_modules:

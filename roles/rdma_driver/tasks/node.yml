@@ -6,6 +6,11 @@
     _rdma_driver_change: "{{ _rdma_driver_task.change }}"
   ignore_unreachable: true
   block:
+    - name: Take back a DOCA whose modules do not build
+      hpcops.azure_rdma._doca_removal:
+      when: _rdma_driver_change.removes_doca
+      become: true
+
     - name: Install DOCA
       ansible.builtin.include_tasks: doca.yml
       when: _rdma_driver_change.doca is not none
@@ -14,12 +19,14 @@
       ansible.builtin.import_tasks: packages.yml
       vars:
         _rdma_driver_packages: "{{ _rdma_driver_change.packages }}"
+        _rdma_driver_only_idle: "{{ _rdma_driver_change.only_idle }}"
 
     - name: Install packages that verbs can do without
       ansible.builtin.import_tasks: packages.yml
       vars:
         _rdma_driver_packages: "{{ _rdma_driver_change.optional_packages }}"
         _rdma_driver_optional: true
+        _rdma_driver_only_idle: "{{ _rdma_driver_change.only_idle }}"
       when: _rdma_driver_change.optional_packages | length > 0
 
     - name: Configure RDMA
@@ -45,6 +52,7 @@
         _rdma_driver_failure:
           action: "{{ ansible_failed_task.action }}"
           packages: "{{ ansible_failed_result.names | default([]) }}"
+          busy: "{{ ansible_failed_result.busy | default(false) }}"
           message: "{{ ansible_failed_result.msg | default('It gave no reason.') | string }}"
 
     - name: Withdraw DOCA's repository if nothing came from it

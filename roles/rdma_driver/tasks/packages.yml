@@ -1,13 +1,12 @@
 ---
-# Installs _rdma_driver_packages with apt or dnf. The node must have been observed.
+# Installs _rdma_driver_packages with apt, dnf or tdnf. The node must have been observed.
 - name: Install packages
-  hpcops.azure_rdma._packages:
+  hpcops.azure_rdma._driver_packages:
     names: "{{ _rdma_driver_packages }}"
     may_remove: "{{ _rdma_driver_may_remove | default(false) }}"
     optional: "{{ _rdma_driver_optional | default(false) }}"
+    only_idle: "{{ _rdma_driver_only_idle | default(false) }}"
   environment:
     # Ubuntu would otherwise restart every service that uses an updated library, sshd and slurmd included.
     NEEDRESTART_SUSPEND: "1"
-  # dnf waits for its lock without a limit of its own. The DKMS builds of DOCA take much of this.
-  timeout: 3600
   become: true

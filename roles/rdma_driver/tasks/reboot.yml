@@ -10,8 +10,8 @@
   register: _rdma_driver_before
 
 - name: Reboot
-  ansible.builtin.reboot:
-    reboot_timeout: "{{ _rdma_driver_task.reboot_timeout }}"
+  hpcops.azure_rdma._driver_restart:
+  register: _rdma_driver_restart
   when: _rdma_driver_before.go
   become: true
 
@@ -26,7 +26,8 @@
   register: _rdma_driver_after
 
 - name: Keep later runs from repeating a reboot that did not help
-  when: _rdma_driver_before.go and _rdma_driver_after.state != ""
+  when: _rdma_driver_restart.rebooted | default(false) and _rdma_driver_after.state != ""
+  timeout: 120
   become: true
   block:
     - name: Make the folder for the note

@@ -1,10 +1,16 @@
+import os
+import shutil
+
 import pytest
 
 from plugins.module_utils._drivers import paths
 from plugins.module_utils._drivers.config import Config
 from plugins.module_utils._drivers.configure import configure
 from plugins.module_utils._errors import Refusal
+from plugins.module_utils._node.stack import read_stack
 from support.drivers import MODULES, RUNNING, Machine
+from support.hardware import pci_device, write_tree
+from support.nodes import process_files
 
 NAMES = {"0101:00:00.0": "mlx5_ib0"}
 
@@ -46,6 +52,33 @@ def test_what_an_interrupted_run_wrote_is_loaded_by_the_next(machine):
     paths.under(machine.root, paths.MODULES).unlink()
     assert apply(machine, tuning=True).commands == whole
     assert whole[0] == "systemctl daemon-reload"
+
+
+def test_systemd_is_never_reloaded_under_a_gpu_and_anybodys_reload_counts(machine):
+    write_tree(machine.root, pci_device("0001:00:00.0", "0x030200", "0x10de"))
+    machine.hpc_image().write("run/systemd/generator/x")
+    outcome = apply(machine, memlock=("services",))
+    assert outcome.commands == []
+    assert "daemon-reload" in outcome.due[0]
+    assert "infinity" in machine.read(paths.SERVICE_LIMITS)
+    assert read_stack(machine.root).due == ("reload",)
+    os.utime(machine.root / "run/systemd/generator", (1, 1))
+    assert read_stack(machine.root).due == ()
+
+
+def test_nothing_is_reloaded_tuned_or_restarted_under_a_job_and_the_next_run_catches_up(machine):
+    machine.write(paths.AGENT_CONF).write("lib/systemd/system/walinuxagent.service")
+    write_tree(machine.root, files=process_files(70, "mpirun"))
+    options = {"tuning": True, "ipoib": True}
+    before = files(machine)
+    rehearsed = apply(machine, check_mode=True, restart_agent=True, **options)
+    assert files(machine) == before
+    outcome = apply(machine, restart_agent=True, **options)
+    assert (outcome, outcome.commands) == (rehearsed, ["modprobe sunrpc"])
+    assert ["mpirun" in line for line in outcome.due] == [True] * 3
+    shutil.rmtree(machine.root / "proc/70")
+    assert [command.split()[0] for command in apply(machine, **options).commands] == ["systemctl", "modprobe", "sysctl"]
+    assert apply(machine, **options).commands == []
 
 
 def test_ptrace_is_not_loosened(machine):

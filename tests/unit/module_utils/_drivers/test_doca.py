@@ -4,11 +4,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plugins.module_utils._drivers import doca, paths
 from plugins.module_utils._drivers.catalog import System
 from plugins.module_utils._drivers.doca import repository, repository_files
+from plugins.module_utils._drivers.doca_removal import remove_doca
 from plugins.module_utils._drivers.openpgp import armoured, keys_by_fingerprint
 from plugins.module_utils._errors import Refusal
 from support import sample, settings
+from support.drivers import RUNNING, Machine
 
 NVIDIA = settings()["doca_fingerprint"]
 # Synthetic: the framing of a key and its name, with no key material.
@@ -77,3 +80,67 @@ def test_any_content_is_read_or_refused(noise, position):
     for whole in (KEY, armoured(KEY).encode()):
         with contextlib.suppress(Refusal):
             assert all(len(name) == 40 for name in keys_by_fingerprint(whole[:position] + noise + whole[position:]))
+
+
+@pytest.fixture
+def machine(tmp_path):
+    return Machine(tmp_path).write("var/lib/dkms/mlnx-ofed-kernel/25.10/source").write("run/systemd/system/x")
+
+
+def with_dkms(monkeypatch, machine, fails):
+    """A stand-in that builds the RDMA modules, and then fails if `fails` says so."""
+    ran = []
+
+    def run(argv, *_):
+        ran.append(" ".join(argv))
+        if argv[0] == "dkms":
+            machine.kernel(RUNNING, folder="updates/dkms")
+            if fails():
+                raise Refusal("One or more modules failed")
+
+    monkeypatch.setattr(doca, "run", run)
+    return ran
+
+
+def test_storage_modules_are_built_after_what_they_need(monkeypatch, machine):
+    machine.write("etc/dkms/srp.conf", "# mine\n")
+    ran = with_dkms(monkeypatch, machine, lambda: not (machine.root / "etc/dkms/iser.conf").exists())
+    assert doca.build_modules([RUNNING], machine.root) == (True, [])
+    assert 'BUILD_DEPENDS="mlnx-ofed-kernel"' in machine.read("etc/dkms/isert.conf")
+    assert machine.read("etc/dkms/srp.conf") == "# mine\n"
+    assert ran[-1] == "systemctl enable --no-reload openibd.service"
+
+
+def test_another_modules_failure_is_not_that_of_the_rdma_modules(monkeypatch, machine):
+    with_dkms(monkeypatch, machine, lambda: True)
+    [warning] = doca.build_modules([RUNNING], machine.root)[1]
+    assert "One or more modules failed" in warning
+    with pytest.raises(Refusal, match="One or more modules failed"):
+        doca.build_modules(["another"], machine.root)
+
+
+@pytest.mark.parametrize(
+    ("source", "answers"),
+    [
+        (
+            paths.DOCA_APT_SOURCE,
+            {
+                "dpkg-query": "unpacked doca-ofed 3.2.1-1\ninstalled solver 1\n",
+                "Dir::Etc::SourceParts=-": " doca-ofed |    3.2.1-1 | file:/doca ./ Packages\n",
+                "--simulate": "Purg solver [1]\nPurg doca-ofed [3.2.1-1]\n",
+            },
+        ),
+        (paths.DOCA_DNF_SOURCE, {"--assumeno": "Removing dependent packages:\n solver  x86_64  1  @mine  1 k\n\n"}),
+    ],
+)
+def test_the_way_back_takes_none_of_the_admins_packages_along(machine, source, answers):
+    ran = []
+
+    def run(argv, check):
+        ran.append(argv)
+        return "".join(answer for word, answer in answers.items() if word in argv)
+
+    with pytest.raises(Refusal, match=r"did not come with it: solver\.$"):
+        remove_doca(machine.write(source).root, run)
+    assert ran[-1][-1] in ("--simulate", "--assumeno")
+    assert paths.under(machine.root, source).exists()

@@ -4,6 +4,7 @@ from plugins.module_utils._azure.vm import AzureVm
 from plugins.module_utils._drivers import paths
 from plugins.module_utils._drivers.catalog import inbox_packages
 from plugins.module_utils._drivers.config import Config
+from plugins.module_utils._drivers.due import RELOAD, note_due
 from plugins.module_utils._drivers.findings import stack_findings
 from plugins.module_utils._files import HEADER
 from plugins.module_utils._node.memlock import Limit
@@ -11,6 +12,7 @@ from plugins.module_utils._node.ports import PciAdapter
 from plugins.module_utils._node.processes import Job
 from plugins.plugin_utils._rollout.plan import Change, plan
 from plugins.plugin_utils._rollout.refusals import refusals
+from plugins.plugin_utils._rollout.verdict import standing_findings
 from support.drivers import EXTENSION_STATUS, MODULES, NEWER, RUNNING, SECURE_BOOT, Machine, codes
 
 LIMITED = {"memlock": (Limit("login", "rdmajob", 65536),)}
@@ -78,6 +80,84 @@ def test_an_unfinished_doca_is_not_mixed_with_inbox_packages(machine):
     assert codes(refused(machine.node())) == ["driver-conflict"]
     node = machine.node(driver="doca")
     assert (refused(node), plan(node).doca.packages) == ([], ("doca-ofed=3.2.3-*",))
+
+
+def failed_doca(machine, status="install ok installed"):
+    machine.write(paths.DOCA_APT_SOURCE, HEADER).install("libibverbs1", "rdma-core", version="2510.0.11-1")
+    return machine.install("doca-ofed", version="3.2.1-044000", status=status).kernel(RUNNING, headers=True)
+
+
+@pytest.mark.parametrize("status", ["install ok installed", "install ok unpacked"])
+def test_a_doca_that_did_not_build_gives_way_to_inbox_or_to_another_release(machine, status):
+    node = failed_doca(machine, status).node(driver="inbox")
+    assert (refused(node), plan(node).removes_doca) == ([], True)
+    assert plan(node).packages == inbox_packages("debian", "infiniband")
+    node = machine.node(driver="doca", doca_version="3.3.0")
+    assert (refused(node), plan(node).removes_doca, plan(node).doca.packages) == ([], True, ("doca-ofed=3.3.0-*",))
+    assert codes(refused(machine.node(facts=BUSY, driver="inbox"))) == ["node-busy"]
+
+
+@pytest.mark.parametrize("given", [{}, {"driver": "doca"}, {"driver": "doca", "doca_version": "3.2.1"}])
+def test_doca_is_taken_back_only_on_request(machine, given):
+    assert not plan(failed_doca(machine).node(**given)).removes_doca
+
+
+def test_a_doca_that_works_or_that_is_the_admins_is_never_taken_back(machine):
+    failed_doca(machine).doca().kernel(NEWER)
+    assert codes(refused(machine.node(driver="inbox"))) == ["driver-conflict"]
+    assert not plan(machine.node(driver="doca", doca_version="3.3.0")).removes_doca
+    machine.unload("mlx_compat").write(paths.DOCA_APT_SOURCE, "Types: deb\n")
+    assert codes(refused(machine.node(driver="inbox"))) == ["driver-conflict"]
+
+
+def enterprise(root, release):
+    machine = Machine(root).system("rocky", "9.8", "rhel").write("proc/sys/kernel/osrelease", release)
+    (root / f"boot/vmlinuz-{RUNNING}").unlink()
+    return machine.kernel(release)
+
+
+def test_doca_that_is_known_not_to_build_is_refused_beforehand(tmp_path):
+    machine = enterprise(tmp_path, "5.14.0-611.5.1.el9_7.x86_64")
+    assert refused(machine.node(driver="doca")) == []
+    machine.kernel("5.14.0-687.5.3.el9_8.x86_64")
+    [finding] = refused(machine.node(driver="doca"))
+    assert (finding.code, "el9_8" in finding.cause, "el9_7" in finding.cause) == ("doca-unsupported", True, False)
+    assert refused(machine.node()) == refused(machine.node(driver="doca", doca_version="3.3.0")) == []
+    assert refused(machine.write("etc/dkms/mlnx-ofa_kernel.conf", 'PATCH[0]="mine"\n').node(driver="doca")) == []
+
+
+def test_the_headers_say_more_than_the_kernels_name(tmp_path):
+    release = "5.14.0-690.el9.x86_64"
+    machine = enterprise(tmp_path, release).kernel(release, headers=True)
+    assert refused(machine.node(driver="doca")) == []
+    machine.write(f"lib/modules/{release}/build/include/linux/dpll.h", "int f(struct dpll_ffo_param *ffo,\n")
+    assert codes(refused(machine.node(driver="doca"))) == ["doca-unsupported"]
+
+
+def test_dkms_is_kept_from_pulling_in_another_kernel(tmp_path):
+    release = "5.14.0-611.5.1.el9_7.x86_64"
+    machine = enterprise(tmp_path, release)
+    headers = (f"kernel-devel-{release}", f"kernel-devel-matched-{release}")
+    assert plan(machine.node(driver="doca")).doca.headers == headers
+    assert plan(machine.system("rocky", "8.10", "rhel").node(driver="doca")).doca.headers == headers[:1]
+
+
+def test_packages_that_reload_systemd_wait_until_a_gpu_node_is_idle(machine):
+    machine.system("debian", "13").write(paths.AGENT_CONF)
+    assert (refused(machine.node(facts=BUSY)), plan(machine.node(facts=BUSY)).only_idle) == ([], False)
+    assert plan(machine.node(facts={"gpus": 8})).only_idle
+    assert codes(refused(machine.node(facts={**BUSY, "gpus": 8}))) == ["node-busy"]
+    node = machine.inbox().node(facts={**BUSY, "gpus": 8})
+    assert (refused(node), plan(node).optional_packages) == ([], ())
+
+
+def test_a_reload_that_was_put_off_is_made_once_it_can_do_no_harm(machine):
+    machine.inbox().configured()
+    note_due({RELOAD}, machine.root)
+    assert plan(machine.node()).config
+    for facts in (BUSY, {"gpus": 8}):
+        assert plan(machine.node(facts=facts)) == Change()
+        assert codes(standing_findings(machine.node(facts=facts))) == ["change-due"]
 
 
 def test_a_head_node_gets_only_the_limits(machine):

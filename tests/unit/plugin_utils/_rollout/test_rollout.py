@@ -1,7 +1,8 @@
 import pytest
 
-from plugins.module_utils._drivers.paths import FAILED_PROBE
+from plugins.module_utils._drivers.paths import DOCA_APT_SOURCE, FAILED_PROBE
 from plugins.module_utils._errors import Refusal
+from plugins.module_utils._files import HEADER
 from plugins.module_utils._node.memlock import Limit
 from plugins.module_utils._node.processes import Job
 from plugins.plugin_utils._rollout.plan import Change
@@ -95,8 +96,25 @@ def test_a_step_that_was_lost_is_noticed(fresh):
 
 
 def test_a_failed_install_shows_the_build_log(fresh):
+    fresh.write(DOCA_APT_SOURCE, HEADER).install("doca-ofed", version="3.2.1-1", status="install ok unpacked")
     fresh.write("var/lib/dkms/mlnx-ofed-kernel/25.10/build/make.log", "noise\n" * 500 + "error: no such member\n")
-    findings = failure_findings("n01", fresh.node(), Failure("hpcops.azure_rdma._packages", "dpkg failed"), Change())
+    findings = failure_findings(
+        "n01", fresh.node(), Failure("hpcops.azure_rdma._driver_packages", "dpkg failed"), Change()
+    )
     assert codes(findings) == ["install-failed", "driver-build-failed"]
     assert findings[1].cause.endswith("error: no such member")
     assert len(findings[1].cause) < 500
+    assert "azure_rdma_driver: inbox" in findings[1].next_step
+
+
+@pytest.mark.parametrize(
+    ("failure", "code"),
+    [
+        (Failure("hpcops.azure_rdma._driver_restart", "A reboot would disturb its jobs.", busy=True), "node-busy"),
+        (Failure("hpcops.azure_rdma._driver_restart", "It was not back within 5 seconds."), "reboot-failed"),
+        (Failure("hpcops.azure_rdma._doca_repository", "It did not answer within 9 seconds."), "host-unreachable"),
+        (Failure("ansible.builtin.copy", "Task failed: Timed out after 120 second(s)."), "host-unreachable"),
+    ],
+)
+def test_a_busy_or_stuck_node_is_not_taken_for_a_step_that_failed(failure, code):
+    assert codes(failure_findings("n01", None, failure, Change())) == [code]

@@ -1,0 +1,23 @@
+"""The base of the steps that would disturb a job."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .._action import Action
+from .._module_results import failure_line
+
+
+class IdleAction(Action):
+    """The node is asked inside the step's own task: with few forks, an earlier task can be minutes old."""
+
+    _requires_connection = True
+
+    def failure_if_busy(self, harm: str) -> Mapping[str, Any] | None:
+        """The task's result, unless the node is known to be idle. `harm` is the start of its message."""
+        if self._task.check_mode:
+            return None
+        answer = self._execute_module("hpcops.azure_rdma._driver_jobs", {}, task_vars=self.variables)
+        jobs = answer["jobs"] if "jobs" in answer else f"any, since it could not be asked ({failure_line(answer)})"
+        return {"failed": True, "busy": True, "msg": f"{harm} would disturb its jobs: {jobs}."} if jobs else None
