@@ -13,8 +13,6 @@ _PREPARATION_SECONDS = 120
 
 
 class ActionModule(IdleAction):
-    work_seconds = 0
-
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         if busy := self.failure_if_busy("A reboot"):
             return busy

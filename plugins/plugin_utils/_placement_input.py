@@ -153,7 +153,7 @@ _PORT: dict[str, Callable[[Any], Any]] = {
     "rate_gbps": _rate,
     "partition_key": _partition_key,
     "pci_device": _pci_device,
-    "accelerated_networking": check_type_bool,
+    **dict.fromkeys(("accelerated_networking", "unplugged"), check_type_bool),
 }
 _MACHINE: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("inventory_name", "vm_id", "placement_group", "interconnect_group"), text),

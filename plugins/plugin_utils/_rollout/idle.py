@@ -18,6 +18,9 @@ class IdleAction(Action):
         """The task's result, unless the node is known to be idle. `harm` is the start of its message."""
         if self._task.check_mode:
             return None
+        # The step's own time, which can be hours, is not for the question.
+        allowed, self.work_seconds = self.work_seconds, 0
         answer = self._execute_module("hpcops.azure_rdma._driver_jobs", {}, task_vars=self.variables)
+        self.work_seconds = allowed
         jobs = answer["jobs"] if "jobs" in answer else f"any, since it could not be asked ({failure_line(answer)})"
         return {"failed": True, "busy": True, "msg": f"{harm} would disturb its jobs: {jobs}."} if jobs else None
