@@ -20,7 +20,7 @@ class ActionModule(Action):
         host = self._task.delegate_to or self.variables["inventory_hostname"]
         settings = self.settings_of(host) if self._task.delegate_to else self.settings
         options = {name: settings[name] for name in ("job_users", "mpi_root", "imds_url")}
-        options |= {"full": False, **args.get("options", {})}
+        options |= {"full": False, "listed_as": host, **args.get("options", {})}
         try:
             answer = self._execute_module("hpcops.azure_rdma.rdma_facts", options, task_vars=self.variables)
         except AnsibleError as error:

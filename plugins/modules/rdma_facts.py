@@ -31,6 +31,10 @@ options:
     description: Also return the node's copy of the cluster model.
     type: bool
     default: false
+  listed_as:
+    description: The node's name in the cluster. With it, the node asks DNS for that name and for its host name.
+    type: str
+    default: ""
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -43,6 +47,7 @@ attributes:
 EXAMPLES = r"""
 - name: Observe the node
   hpcops.azure_rdma.rdma_facts:
+  become: true
 
 - name: List its InfiniBand ports
   ansible.builtin.debug:
@@ -197,6 +202,7 @@ SPEC = {
     "imds_url": {"type": "str", "default": "http://169.254.169.254"},
     "full": {"type": "bool", "default": True},
     "with_model": {"type": "bool", "default": False},
+    "listed_as": {"type": "str", "default": ""},
 }
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from .._files import BEGIN, read_text, with_block
 from .._names import is_host_name
 from .._node.commands import output_of
+from .._node.dns import Resolver, read_resolver
 from .model import Machine
 
 PATH = "/etc/hosts"
@@ -29,17 +30,44 @@ def names_by_address(machines: Sequence[Machine]) -> dict[str, list[str]]:
 def wanted_text(machines: Sequence[Machine]) -> str:
     text = read_text(PATH)
     # Only before our block is there can DNS still say what this node's full name is.
-    return with_cluster(text, machines, "" if BEGIN in text else (output_of(["hostname", "--fqdn"])).strip())
+    own_full_name = "" if BEGIN in text else output_of(["hostname", "--fqdn"]).strip()
+    return with_cluster(text, machines, own_full_name, read_resolver())
 
 
-def with_cluster(text: str, machines: Sequence[Machine], own_full_name: str = "") -> str:
+def with_cluster(
+    text: str, machines: Sequence[Machine], own_full_name: str = "", resolver: Resolver | None = None
+) -> str:
     table = names_by_address(machines)
     full = _full_names(f"{text}\n127.0.0.1 {own_full_name}", table)
     table = {address: [*full.get(address, []), *names] for address, names in table.items()}
     ours = {name.lower() for names in table.values() for name in names}
-    kept = "".join(_off_loopback(line, ours) for line in text.splitlines(keepends=True))
+    kept = "".join(_off_loopback(line, ours, text) for line in text.splitlines(keepends=True))
+    given = _addresses_by_name(with_block(kept, [], path=PATH))
+    pins = {
+        machine.address: _to_pin(machine, table[machine.address], given, resolver or Resolver()) for machine in machines
+    }
+    lines = [f"{address} {' '.join(names)}" for address, names in pins.items() if names]
     # First, because the first match wins.
-    return with_block(kept, [f"{address} {' '.join(names)}" for address, names in table.items()], path=PATH, first=True)
+    return with_block(kept, lines, path=PATH, first=True)
+
+
+def _to_pin(machine: Machine, names: Sequence[str], given: Mapping[str, set[str]], resolver: Resolver) -> list[str]:
+    """The names that this node would not otherwise find, or would find at a wrong address in somebody's line."""
+    short = [name for name, domain in machine.dns.items() if resolver.knows(domain)]
+    in_dns = {*short, *(f"{name}.{machine.dns[name]}" for name in short)}
+    right = {machine.address}
+    lacking = [name for name in names if given.get(name.lower(), right if name.lower() in in_dns else None) != right]
+    # A full name that only we give has to stay the canonical one of the short name.
+    needs_all = not in_dns or any("." in name for name in lacking)
+    return list(names) if needs_all else lacking
+
+
+def _addresses_by_name(text: str) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for address, names in map(_entry, text.splitlines()):
+        for name in names if ":" not in address else ():
+            found.setdefault(name.lower(), set()).add(address)
+    return found
 
 
 def conflicts(text: str, machines: Sequence[Machine]) -> Iterator[str]:
@@ -67,12 +95,16 @@ def _full_names(text: str, table: Mapping[str, Sequence[str]]) -> dict[str, list
     return found
 
 
-def _off_loopback(line: str, ours: set[str]) -> str:
+def _off_loopback(line: str, ours: set[str], text: str) -> str:
     address, names = _entry(line)
     others = [name for name in names if name.lower() not in ours]
     if others == names or not _is_loopback(address):
         return line
-    return f"{_KEPT_AS}{line.rstrip()}\n" + (f"{address} {' '.join(others)}\n" if others else "")
+    note = f"{_KEPT_AS}{line.rstrip()}\n"
+    # cloud-init may add the same line again at every boot.
+    if not others and note in text:
+        return ""
+    return note + (f"{address} {' '.join(others)}\n" if others else "")
 
 
 def _entry(line: str) -> tuple[str, list[str]]:

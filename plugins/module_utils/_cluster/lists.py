@@ -36,7 +36,7 @@ def list_files(cluster: Cluster) -> dict[str, str]:
 
 
 def _entry(machine: Machine) -> str:
-    public = to_plain(replace(machine, host_keys=(), job_keys={}), compact=True)
+    public = to_plain(replace(machine, dns={}, host_keys=(), job_keys={}), compact=True)
     return "  - " + "    ".join(_yaml_lines(public))
 
 

@@ -45,6 +45,8 @@ class Machine:
     switches: tuple[str, ...] = ()
     # Its ports on any fabric, without state and counters: those would rewrite the file on every run.
     ports: tuple[Port, ...] = ()
+    # Its names that DNS leads to its address, each with the search domain that it needs.
+    dns: dict[str, str] = field(default_factory=dict)
     host_keys: tuple[str, ...] = ()
     # The public key of each job account on this machine.
     job_keys: dict[str, str] = field(default_factory=dict)

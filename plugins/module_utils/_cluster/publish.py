@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -13,24 +13,41 @@ from .._node.patience import in_time
 from .._paths import CLUSTER_JSON, CONFIG_DIR
 from . import hosts_file
 from .accounts import Account
+from .cloud_init import boot_files
 from .lists import list_files
 from .model import Cluster, dumps
-from .trust import client_files, home_files
+from .trust import client_files, home_files, takes_any_host_key
 
 _HOME_SECONDS = 30
 
 
-def publish(cluster: Cluster, accounts: Iterable[Account], *, check_mode: bool) -> list[dict[str, str]]:
+def publish(cluster: Cluster, accounts: Sequence[Account], *, check_mode: bool) -> list[dict[str, str]]:
     """`accounts` are those that the collection has given a key here, now or earlier. Returns what differed."""
-    texts = {**list_files(cluster), **client_files(cluster.machines)}
-    files = [File(f"{CONFIG_DIR}/{name}", text) for name, text in texts.items()]
+    files = [*_in_config_dir(list_files(cluster)), *_client_files(cluster, accounts), *boot_files()]
     hosts = hosts_file.wanted_text(cluster.machines)
     diffs = apply([*files, File(hosts_file.PATH, hosts, keep_mode=True)], check_mode=check_mode)
+    if diffs and not check_mode:
+        # Our earlier settings may have hidden those of the site.
+        apply(_client_files(cluster, accounts), check_mode=False)
     for account in accounts:
         diffs += in_time(partial(_publish_trust, account, cluster, check_mode), _HOME_SECONDS, account.home)
     # One long line that says nothing which the lists above do not.
     model = apply([File(CLUSTER_JSON, dumps(cluster))], check_mode=check_mode)
     return diffs + [{"prepared": f"{CLUSTER_JSON} follows the files above"} for _ in model]
+
+
+def _client_files(cluster: Cluster, accounts: Sequence[Account]) -> list[File]:
+    host = next((machine.name for machine in cluster.machines if machine.dns), None)
+    unchecking = [
+        account.name
+        for account in accounts
+        if host and in_time(partial(takes_any_host_key, account, host), _HOME_SECONDS, account.home)
+    ]
+    return _in_config_dir(client_files(cluster.machines, unchecking))
+
+
+def _in_config_dir(texts: Mapping[str, str]) -> list[File]:
+    return [File(f"{CONFIG_DIR}/{name}", text) for name, text in texts.items()]
 
 
 def _publish_trust(account: Account, cluster: Cluster, check_mode: bool) -> list[dict[str, str]]:

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._errors import Refusal
+from .._node.dns import read_resolver
 from .._node.sysfs import children, value
 from .._paths import CLUSTER_JSON, KEYS_DIR
 from .accounts import KEY_NAME, Account, read_account, read_public_key
 from .homes import home_troubles, refuse_stuck_homes
 from .model import Cluster, digest, loads
+from .own_names import DnsName, names_in_dns
 from .publish import publish
 from .status import read_statuses
 
@@ -32,6 +34,8 @@ class ClusterState:
     # The stored model's text and the verdicts by VM id, when they were asked for.
     model: str = ""
     verdicts: dict[str, str] = field(default_factory=dict)
+    # Only when the node is told the name that it is listed under.
+    dns: dict[str, DnsName] = field(default_factory=dict)
     host_keys: tuple[str, ...] = ()
     accounts: dict[str, Account] = field(default_factory=dict)
     # For each job account whose home would block a reader, the reason.
@@ -40,7 +44,7 @@ class ClusterState:
     taken_ids: tuple[int, ...] = ()
 
 
-def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool) -> ClusterState:
+def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool, listed_as: str = "") -> ClusterState:
     stuck = home_troubles({*job_users, *_keyed_names()})
     keyed = keyed_accounts(vm_id, stuck)
     text = value(Path(CLUSTER_JSON))
@@ -50,6 +54,7 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         intact = stored is not None and os.geteuid() == 0 and not (stuck or publish(stored, keyed, check_mode=True))
     except Refusal:
         pass  # Writing the files puts it right, or fails with the same reason.
+    own = next((machine for machine in stored.machines if machine.vm_id == vm_id), None) if stored else None
     found = {account.name: account for account in (*keyed, *_as_stored(stuck, stored, vm_id))}
     accounts = {name: account for name in job_users if (account := found.get(name) or read_account(name, vm_id))}
     return ClusterState(
@@ -59,6 +64,7 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         intact=intact,
         model=text if stored and with_model else "",
         verdicts=read_statuses() if with_model else {},
+        dns=names_in_dns(read_resolver(), os.uname().nodename, listed_as, own) if listed_as else {},
         host_keys=_host_keys(),
         accounts=accounts,
         stuck_homes=stuck,

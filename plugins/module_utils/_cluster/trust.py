@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import subprocess
 from collections.abc import Sequence
+from typing import Any
 
 from .._files import BEGIN, HEADER, File, read_text, with_block
 from .._paths import CONFIG_DIR, KEYS_DIR
@@ -10,27 +13,52 @@ from .accounts import KEY_NAME, Account
 from .hosts_file import names_by_address
 from .model import Cluster, Machine
 
+_OUR_HOST_KEYS = f"GlobalKnownHostsFile {CONFIG_DIR}/known_hosts /etc/ssh/ssh_known_hosts"
 
-def client_files(machines: Sequence[Machine]) -> dict[str, str]:
-    """The host keys and ssh settings, which hold for the cluster's names and addresses alone."""
+
+def client_files(machines: Sequence[Machine], unchecking: Sequence[str] = ()) -> dict[str, str]:
+    """The host keys and ssh settings, which hold for the cluster's names and addresses alone.
+
+    A machine that DNS names may be replaced behind our back. Its key is therefore checked as strictly as the site
+    checks any, and not offered at all to the `unchecking` accounts, for which a stale key could only do harm.
+    """
     names = {address: [*names, address] for address, names in names_by_address(machines).items()}
     known = [f"{','.join(names[machine.address])} {key}\n" for machine in machines for key in machine.host_keys]
     settings = (
         f"IdentityFile {KEYS_DIR}/%u/{KEY_NAME}",
         # Naming one identity turns off ssh's usual ones.
         *(f"IdentityFile ~/.ssh/id_{kind}" for kind in ("rsa", "ecdsa", "ed25519")),
-        f"GlobalKnownHostsFile {CONFIG_DIR}/known_hosts /etc/ssh/ssh_known_hosts",
-        "StrictHostKeyChecking yes",
         "UpdateHostKeys no",
         # Without these, a launcher waits for ever on a node that died.
         "ServerAliveInterval 15",
         "ServerAliveCountMax 4",
     )
-    host_line = f"Host {' '.join(name for own in names.values() for name in own)}\n"
-    return {
-        "known_hosts": HEADER + "".join(known),
-        "ssh_config": HEADER + host_line + "".join(f"    {line}\n" for line in settings),
-    }
+    pinned = [name for machine in machines if not machine.dns for name in names[machine.address]]
+    in_dns = [name for machine in machines if machine.dns for name in names[machine.address]]
+    config = _section(f"Host {' '.join(pinned + in_dns)}", *settings)
+    if pinned:
+        config += _section(f"Host {' '.join(pinned)}", _OUR_HOST_KEYS, "StrictHostKeyChecking yes")
+    if in_dns:
+        but = f" !localuser {','.join(unchecking)}" if unchecking else ""
+        config += _section(f"Match originalhost {','.join(in_dns)}{but}", _OUR_HOST_KEYS)
+    return {"known_hosts": HEADER + "".join(known), "ssh_config": HEADER + config}
+
+
+def takes_any_host_key(account: Account, host: str) -> bool:
+    """Whether the site has turned host key checking off for this account, as sites with short-lived VMs do."""
+    identity: dict[str, Any] = {} if os.geteuid() else {"user": account.uid, "group": account.gid, "extra_groups": []}
+    try:
+        shown = subprocess.run(
+            ["ssh", "-G", host], stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd="/", **identity
+        ).stdout.splitlines()
+    except OSError:
+        return False
+    forgets = "userknownhostsfile /dev/null" in shown
+    return "stricthostkeychecking false" in shown or (forgets and "stricthostkeychecking accept-new" in shown)
+
+
+def _section(condition: str, *settings: str) -> str:
+    return f"{condition}\n" + "".join(f"    {line}\n" for line in settings)
 
 
 def authorized_keys(user: str, machines: Sequence[Machine]) -> list[str]:

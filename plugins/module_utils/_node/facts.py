@@ -83,6 +83,7 @@ def observe(
     mpi_root: str | None,
     imds_url: str,
     with_model: bool = False,
+    listed_as: str = "",
     full: bool = False,
     root: Path = ROOT,
 ) -> NodeFacts:
@@ -135,7 +136,11 @@ def observe(
         # nvidia-smi can take seconds, and only Grace systems have NVLink between nodes.
         nvlink_clique=read_nvlink_clique() if "nvidia" in gpus and system.machine == "aarch64" else "",
         status=part("status", "", lambda: read_statuses().get(vm_id, "")),
-        cluster=part("cluster", ClusterState(), lambda: read_cluster_state(job_users, vm_id, with_model=with_model)),
+        cluster=part(
+            "cluster",
+            ClusterState(),
+            lambda: read_cluster_state(job_users, vm_id, with_model=with_model, listed_as=listed_as),
+        ),
         inspection=part("inspection", None, lambda: inspect(ports, time.time(), root)) if full else None,
         unread=unread,
     )

@@ -25,6 +25,7 @@ def build_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
     machines = [machine for member in members if (machine := machine_of(member, before.get(member.host)))]
     if not machines:
         raise Refusal(f"No host could be observed: {fold(member.host for member in members)}.")
+    machines = _following_dns(machines, {member.host for member in members if member.facts})
     _refuse_duplicates(machines, "name", lambda machine: machine.name.lower())
     _refuse_duplicates(machines, "address", lambda machine: machine.address)
     settings = members[0].settings
@@ -67,6 +68,7 @@ def machine_of(member: Member, before: Machine | None = None) -> Machine | None:
         known,
         name=name,
         address=_checked_address(member.host, address),
+        dns=_names_in_dns(member.facts, address) if member.facts else known.dns,
         inventory_name=member.host,
         rdma=member.settings["enabled"],
         has_adapter=member.settings["has_adapter"],
@@ -77,6 +79,26 @@ def machine_of(member: Member, before: Machine | None = None) -> Machine | None:
         # Variables given with -e reach the hosts outside --limit too, but are not meant for them.
         return replace(listed, rdma=before.rdma, has_adapter=before.has_adapter, labels=before.labels)
     return listed
+
+
+def _names_in_dns(facts: NodeFacts, address: str) -> dict[str, str]:
+    return {name: found.domain for name, found in facts.cluster.dns.items() if set(found.addresses) <= {address}}
+
+
+def _following_dns(machines: Sequence[Machine], observed: set[str]) -> list[Machine]:
+    """Where DNS names the machines, one that does not answer may be gone for good, and its address given away."""
+    seen = [machine for machine in machines if machine.inventory_name in observed]
+    domains = [machine.dns.get(machine.name.lower()) for machine in seen]
+    usual = Counter(domains).most_common(1)[0][0] if seen and None not in domains else None
+    taken = {machine.address for machine in seen}
+    kept = list(seen)
+    for machine in machines:
+        if machine.inventory_name not in observed:
+            never_seen = usual is not None and not machine.vm_id
+            silent = replace(machine, dns={machine.name.lower(): usual or ""}) if never_seen else machine
+            if not (silent.dns and silent.address in taken):
+                kept.append(silent)
+    return kept
 
 
 def _cluster_id(members: Sequence[Member], stored: Cluster | None, machines: Sequence[Machine]) -> str:

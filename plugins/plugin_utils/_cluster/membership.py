@@ -97,7 +97,7 @@ def unlisted(members: Sequence[Member], cluster: Cluster) -> list[str]:
 
 def gaps(members: Sequence[Member], stored: Cluster | None, cluster: Cluster) -> Iterator[str]:
     if absent := unlisted(members, cluster):
-        yield f"Not listed yet, as they have never answered and the inventory gives no address: {fold(absent)}."
+        yield f"Not listed yet, as they did not answer and have no known address of their own: {fold(absent)}."
     if stored and stored != cluster and (missed := [member.host for member in members if not member.facts]):
         yield f"{fold(missed)} did not answer and keep the old lists and trust. Run cluster again when they are back."
     holders: dict[str, list[str]] = {}

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from plugins.module_utils._cluster.own_names import DnsName
 from plugins.module_utils._cluster.state import ClusterState
 from plugins.module_utils._errors import Refusal
 from plugins.plugin_utils._cluster import membership
@@ -103,3 +104,20 @@ def test_a_member_that_missed_a_change_is_named():
     members = [seen("n1", 1), member("n2", facts=None, selected=False)]
     [gap] = membership.gaps(members, stored, build_cluster(members, stored))
     assert gap.startswith("n2 did not answer")
+
+
+def in_dns(host, number, address=None, **facts):
+    state = ClusterState(dns={host: DnsName("zone", (address or f"10.0.0.{number}",))})
+    return seen(host, number, cluster=state, **facts)
+
+
+def test_a_name_is_left_to_dns_only_if_it_leads_to_the_cluster_address():
+    cluster = build_cluster([in_dns("n1", 1), in_dns("n2", 2, "10.9.9.9")], None)
+    assert [machine.dns for machine in cluster.machines] == [{"n1": "zone"}, {}]
+
+
+def test_under_dns_a_silent_machine_is_not_pinned_and_gives_way_to_the_next_holder_of_its_address():
+    stored = build_cluster([in_dns("n1", 1), in_dns("n2", 2)], None)
+    silent = [member("n2", facts=None), member("n3", facts=None, ansible_host="10.0.0.3")]
+    assert all(machine.dns for machine in build_cluster([in_dns("n1", 1), *silent], stored).machines)
+    assert listed(build_cluster([in_dns("n1", 2), *silent], stored)) == [("n1", "10.0.0.2"), ("n3", "10.0.0.3")]
