@@ -18,6 +18,22 @@
         tasks_from: observe
       tags: always
 
+    # The parts that would refuse a mistaken membership come after one that changes nodes.
+    - name: Check the membership
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.cluster_config
+        tasks_from: check
+      tags: cluster
+
+    - name: Check the membership for the runtime alone
+      ansible.builtin.include_role:
+        name: hpcops.azure_rdma.cluster_config
+        tasks_from: check
+        apply:
+          tags: runtime
+      when: _cluster_config_check is not defined
+      tags: runtime
+
     - name: Install, configure and verify the RDMA stack
       ansible.builtin.import_role:
         name: hpcops.azure_rdma.rdma_driver

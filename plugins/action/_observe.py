@@ -21,18 +21,28 @@ class ActionModule(Action):
         settings = self.settings_of(host) if self._task.delegate_to else self.settings
         options = {name: settings[name] for name in ("job_users", "mpi_root", "imds_url")}
         options |= {"full": False, "listed_as": host, **args.get("options", {})}
-        try:
-            answer = self._execute_module("hpcops.azure_rdma.rdma_facts", options, task_vars=self.variables)
-        except AnsibleError as error:
-            answer = {"msg": error.message}
-        # Not kept as facts: a fact cache would pass an earlier run's observation off as this run's.
-        facts = answer.get("ansible_facts", {}).get("azure_rdma")
-        tally = {
-            "answered": args.get("answered", 0) + bool(facts),
-            "models": args.get("models", 0) + bool(facts and facts["cluster"]["model"]),
-        }
+        shown = list(args.get("shown", ()))
+        answer, facts = self._ask(options)
+        if "shown" in args and facts and _withheld(facts, shown):
+            answer, facts = self._ask(options | {"with_model": True})
+        if facts and facts["cluster"]["model"]:
+            shown.append(facts["cluster"]["digest"])
+        tally = {"answered": args.get("answered", 0) + bool(facts), "shown": shown}
         if facts:
             return {"host": host, "facts": facts, **tally}
         trouble = failure_line(answer)
         self._display.warning(f"{host} could not be observed: {trouble}")
         return {"host": host, "trouble": trouble, "stuck": is_stuck(trouble), **tally}
+
+    def _ask(self, options: dict[str, Any]) -> tuple[Mapping[str, Any], Any]:
+        try:
+            answer = self._execute_module("hpcops.azure_rdma.rdma_facts", dict(options), task_vars=self.variables)
+        except AnsibleError as error:
+            answer = {"msg": error.message}
+        # Not kept as facts: a fact cache would pass an earlier run's observation off as this run's.
+        return answer, answer.get("ansible_facts", {}).get("azure_rdma")
+
+
+def _withheld(facts: Mapping[str, Any], shown: list[str]) -> bool:
+    """Whether a witness holds a model that none has sent. It may be the newest."""
+    return facts["cluster"]["digest"] not in ("", *shown) and not facts["cluster"]["model"]

@@ -6,9 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils._cluster.model import Cluster, digest, dumps
+from ..module_utils._errors import Refusal
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster import membership
 from ..plugin_utils._cluster.build import build_cluster
+from ..plugin_utils._cluster.departures import refuse_unmeant_departures
+from ..plugin_utils._cluster.generations import newest_first, numbered
 from ..plugin_utils._cluster.results import write_results
 from ..plugin_utils._host_ranges import fold
 from ..plugin_utils._settings import controller_path
@@ -24,8 +27,13 @@ class ActionModule(Action):
         if first and not all(member.selected and member.facts for member in members):
             return {"inquiry": first, "round": 1, "pending": True}
         stored = self.stored_cluster if rounds else None
+        if rounds:
+            refuse_unmeant_departures(members, self.stored_copies, self.inventory)
+        if rounds and not stored and newest_first(members):
+            raise Refusal("The nodes that hold the cluster's model stopped answering. Nothing was changed; run again.")
         dump = members[0].settings["topology_file"]
         cluster, warnings = with_topology(build_cluster(members, stored), controller_path(dump) if dump else None)
+        cluster = numbered(cluster, members)
         model = dumps(cluster)
         stale = membership.stale_members(members, digest(model))
         inquiry = first or (membership.full_inquiry(members) if rounds == 1 else None)

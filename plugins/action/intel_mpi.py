@@ -12,6 +12,7 @@ from ..plugin_utils._wheels import fetch
 
 class ActionModule(Action):
     _requires_connection = True
+    works_alone = True
 
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         result: Mapping[str, Any] = self._execute_module(task_vars=self.variables)

@@ -7,6 +7,7 @@ short_description: Write a node's machine list, switches, host files and ssh tru
 description:
   - Renders everything that lists machines from one model, in one call. That is the files in C(/etc/azure-rdma), a
     marked block in C(/etc/hosts), and marked blocks in the C(.ssh) folder of each job account that has been set up.
+  - Names that the model marks as known to DNS are not put into C(/etc/hosts).
   - Cluster names are taken off loopback lines in C(/etc/hosts). The old line stays as a comment.
 author: The hpcops.azure_rdma contributors (@hpcops)
 options:
@@ -14,8 +15,14 @@ options:
     description:
       - The model, in the form of C(/etc/azure-rdma/cluster.json).
       - It needs C(machines), a list in which each entry has at least C(name) and C(address).
+      - By default the model that the node holds.
     type: json
-    required: true
+  force:
+    description: >-
+      Replace a model that the playbooks wrote even by one that is not a later one of the same cluster. Machines that
+      the new model lacks lose their keys on this node.
+    type: bool
+    default: false
   verdicts:
     description: The status of each VM id, for a node that holds no verdicts yet.
     type: dict
@@ -35,14 +42,19 @@ attributes:
 """
 
 EXAMPLES = r"""
-- name: List two machines
+- name: Put back the lists, names and trust from the model that the node holds
   hpcops.azure_rdma.cluster_files:
-    cluster:
-      machines:
-        - name: n01
-          address: 10.0.0.4
-        - name: n02
-          address: 10.0.0.5
+  become: true
+
+- name: Read the model of the play's first host
+  ansible.builtin.slurp:
+    src: /etc/azure-rdma/cluster.json
+  register: model
+  run_once: true
+
+- name: Hand it to nodes that have none, or an older one of the same cluster
+  hpcops.azure_rdma.cluster_files:
+    cluster: "{{ model.content | b64decode }}"
   become: true
 """
 
@@ -54,22 +66,22 @@ from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._azure.vm import read_vm_id
 from ..module_utils._cluster import hosts_file
-from ..module_utils._cluster.model import loads
 from ..module_utils._cluster.publish import publish
-from ..module_utils._cluster.state import keyed_accounts
+from ..module_utils._cluster.state import keyed_accounts, model_to_write
 from ..module_utils._cluster.status import handed_over
 from ..module_utils._files import apply
 from ..module_utils._module import run_module
 
 SPEC = {
-    "cluster": {"type": "json", "required": True},
+    "cluster": {"type": "json"},
+    "force": {"type": "bool", "default": False},
     "verdicts": {"type": "dict", "default": {}},
     "reinstalled": {"type": "list", "elements": "str", "default": []},
 }
 
 
 def write(module: AnsibleModule) -> dict[str, Any]:
-    cluster = loads(module.params["cluster"], "The cluster option")
+    cluster = model_to_write(module.params["cluster"], force=module.params["force"])
     # Before the model: once that is written, the node counts as up to date.
     diff = apply(handed_over(module.params["verdicts"], module.params["reinstalled"]), check_mode=module.check_mode)
     diff += publish(cluster, keyed_accounts(read_vm_id()), check_mode=module.check_mode)

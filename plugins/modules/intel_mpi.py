@@ -26,7 +26,11 @@ attributes:
 """
 
 EXAMPLES = r"""
-- name: Install Intel MPI
+- name: Install Intel MPI, which the controller downloads once
+  hpcops.azure_rdma.intel_mpi:
+  become: true
+
+- name: Install it from wheels that are already on the controller
   hpcops.azure_rdma.intel_mpi:
     source: wheels
   become: true

@@ -51,6 +51,10 @@ options:
     description: Set the kernel parameters that Azure's HPC images set.
     type: bool
     default: false
+  overwrite:
+    description: V(false) leaves a node as it is if it has settings from this module or from the role C(rdma_driver).
+    type: bool
+    default: true
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -61,18 +65,26 @@ attributes:
 """
 
 EXAMPLES = r"""
-- name: Set up Soft-RoCE on eth1
+- name: Let logins lock memory, on nodes that have no RDMA settings from this collection yet
   hpcops.azure_rdma.rdma_config:
-    fabric: soft_roce
-    soft_roce_netdevs: [eth1]
+    memlock: [logins]
+    overwrite: false
   become: true
 
-- name: Set up InfiniBand with IPoIB and a fixed name
+- name: Show what InfiniBand with IPoIB would change
   hpcops.azure_rdma.rdma_config:
     fabric: infiniband
     ipoib: true
-    adapter_names:
-      "0101:00:00.0": mlx5_ib0
+  check_mode: true
+  diff: true
+  become: true
+
+- name: Show what Soft-RoCE on eth0 would change
+  hpcops.azure_rdma.rdma_config:
+    fabric: soft_roce
+    soft_roce_netdevs: [eth0]
+  check_mode: true
+  diff: true
   become: true
 """
 
@@ -89,11 +101,12 @@ due:
   elements: str
 """
 
+import os
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._drivers.config import Config
+from ..module_utils._drivers.config import Config, wanted_files
 from ..module_utils._drivers.configure import configure
 from ..module_utils._module import run_module
 from ..module_utils._plain import from_plain
@@ -113,12 +126,16 @@ SPEC = {
     "adapter_names": {"type": "dict", "default": {}},
     "keep_names": {"type": "bool", "default": False},
     "tuning": {"type": "bool", "default": False},
+    "overwrite": {"type": "bool", "default": True},
 }
 
 
 def apply_settings(module: AnsibleModule) -> dict[str, Any]:
     given = {name: value for name, value in module.params.items() if value is not None}
-    outcome = configure(from_plain(Config, given), check_mode=module.check_mode)
+    config = from_plain(Config, given)
+    if not module.params["overwrite"] and any(map(os.path.exists, wanted_files(config))):
+        return {"commands": [], "due": []}
+    outcome = configure(config, check_mode=module.check_mode)
     for warning in outcome.warnings + outcome.due:
         module.warn(warning)
     ran = [{"prepared": f"Run: {command}"} for command in outcome.commands]

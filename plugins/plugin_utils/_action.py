@@ -17,11 +17,13 @@ from ..module_utils._names import natural_sorted
 from ..module_utils._node.facts import NodeFacts
 from ..module_utils._paths import CLUSTER_JSON
 from ..module_utils._plain import from_plain, to_plain
+from ._cluster.departures import Inventory
+from ._cluster.generations import current_digests, newest_first
 from ._deadline import BoundedAction, Overdue
 from ._libraries import require_libraries
 from ._members import Member, check_agreement
 from ._module_results import failure_line
-from ._play import check_shape, settings_in, variables_of
+from ._play import check_shape, settings_in, unparsed_sources, variables_of
 from ._settings import Settings, controller_path
 
 # Registered by the azure_rdma role.
@@ -37,6 +39,8 @@ class Action(BoundedAction):
     """Subclasses write `work`. One that uses `members` belongs in a run_once task: that reads every host."""
 
     _requires_connection = False
+    # True for one that knows nothing of other hosts, and so fits into any play.
+    works_alone = False
 
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         """Do the job and return the task's result, which may hold dataclasses. Raise Refusal to fail the task."""
@@ -47,7 +51,8 @@ class Action(BoundedAction):
         try:
             result = super().run(tmp, task_vars)
             require_libraries()
-            check_shape(self._task.get_play().strategy, self.variables)
+            if not self.works_alone:
+                check_shape(self._task.get_play().strategy, self.variables)
             own = self.work(self._task.args)
             return {
                 "changed": False,
@@ -102,12 +107,20 @@ class Action(BoundedAction):
     @cached_property
     def stored_state(self) -> ClusterState:
         """The newest copy that a witness showed: a node that was away during a change holds an older one."""
-        states = [
-            from_plain(ClusterState, seen["facts"]["cluster"]) for seen in self._witnessed.values() if "facts" in seen
-        ]
-        return max(
-            (state for state in states if state.model), key=lambda state: state.written_at, default=ClusterState()
-        )
+        shown = (self._shown[state.digest] for state in newest_first(self.members) if state.digest in self._shown)
+        return next(shown, ClusterState())
+
+    @cached_property
+    def stored_copies(self) -> list[Cluster]:
+        """The newest model, and with it any rival and that of any other cluster that a member belongs to."""
+        digests = [digest for digest in current_digests(self.members) if digest in self._shown]
+        return [loads(self._shown[digest].model, CLUSTER_JSON) for digest in digests]
+
+    @cached_property
+    def inventory(self) -> Inventory:
+        pattern, groups = self.settings["hosts"], self.variables["groups"]
+        is_group = pattern in groups and pattern != "all"
+        return Inventory(pattern, is_group, set(groups["all"]), unparsed_sources(self._task, self.variables))
 
     @cached_property
     def stored_cluster(self) -> Cluster | None:
@@ -142,6 +155,12 @@ class Action(BoundedAction):
             trouble=seen.get("trouble", "an earlier task failed on it"),
             task_failed=seen.get("task_failed", False),
         )
+
+    @cached_property
+    def _shown(self) -> dict[str, ClusterState]:
+        """What the witnesses that sent their model hold, by its digest."""
+        states = (seen["facts"]["cluster"] for seen in self._witnessed.values() if "facts" in seen)
+        return {state["digest"]: from_plain(ClusterState, state) for state in states if state["model"]}
 
     @cached_property
     def _witnessed(self) -> dict[str, Mapping[str, Any]]:

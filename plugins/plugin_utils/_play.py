@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleError, AnsibleUndefinedVariable
+from ansible.inventory.manager import IGNORED
 from ansible.utils.vars import transform_to_native_types
 
 from ..module_utils._errors import Refusal
@@ -48,6 +50,21 @@ def _evaluated(name: str, value: Any, templar: Any) -> Any:
             f"{name} cannot be evaluated: its template fails, or its vault does not open. "
             "Text with braces needs the tag !unsafe."
         ) from None
+
+
+def unparsed_sources(task: Any, variables: Mapping[str, Any]) -> list[str]:
+    """The inventory's files that Ansible only warned of, those within its folders included."""
+    parsed = set(task.get_variable_manager()._inventory._inventory.processed_sources)
+    sources = [file for source in variables["ansible_inventory_sources"] for file in _source_files(source)]
+    return [source for source in sources if source not in parsed]
+
+
+def _source_files(source: str) -> list[str]:
+    if not os.path.isdir(source):
+        absent_default = source == "/etc/ansible/hosts" and not os.path.exists(source)
+        return [] if absent_default or not source else [source]
+    names = [name for name in sorted(os.listdir(source)) if not IGNORED.search(os.fsencode(name))]
+    return [file for name in names for file in _source_files(os.path.join(source, name))]
 
 
 def check_shape(strategy: str, variables: Mapping[str, Any]) -> None:

@@ -26,11 +26,11 @@ def program(name):
     return str(Path(sys.executable).with_name(name))
 
 
-def run_ansible(folder, name, *arguments):
+def run_ansible(folder, name, *arguments, **settings):
     return subprocess.run(
         [program(name), *map(str, arguments)],
         cwd=folder,
-        env=environment(folder),
+        env=environment(folder) | settings,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

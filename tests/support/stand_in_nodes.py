@@ -19,6 +19,7 @@ with open(here / "calls", "a") as calls:
     print(module, file=calls)
 print(json.dumps(json.loads((here / "answers").read_text()).get(module, {{"changed": False}})))
 """
+AS_SHIPPED = {"ANSIBLE_INVENTORY_ANY_UNPARSED_IS_FAILED": "false"}
 
 
 class StandInNodes:
@@ -61,7 +62,7 @@ class StandInNodes:
             play = {"hosts": "azure_rdma", "gather_facts": False} | playbook
             (self.folder / "own.yml").write_text(yaml.safe_dump([play]))
         name = "own.yml" if isinstance(playbook, dict) else f"hpcops.azure_rdma.{playbook}"
-        done = run_ansible(self.folder, "ansible-playbook", "-i", "hosts.yml", name, *arguments)
+        done = run_ansible(self.folder, "ansible-playbook", "-i", "hosts.yml", name, *arguments, **AS_SHIPPED)
         done.output = done.stdout + done.stderr
         done.last_error = done.stdout.rpartition("fatal:")[2]
         return done

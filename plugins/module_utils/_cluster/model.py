@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +61,8 @@ class Cluster:
     job_users: tuple[str, ...] = ()
     # Given once. It keeps apart the keys of clusters that share home folders.
     id: str = ""
+    # One more with each change. Models from before the counter have none.
+    generation: int | None = None
     format: int = FORMAT
 
     @property
@@ -83,6 +86,11 @@ def loads(text: str, source: str) -> Cluster:
         if not (is_host_name(str(machine.name)) and is_address(str(machine.address))):
             raise Refusal(f"{source} lists '{machine.name}' at '{machine.address}': not a host name and an address.")
     return cluster
+
+
+def roster(hosts: Iterable[str]) -> str:
+    """A digest of who belongs, by inventory name."""
+    return digest(" ".join(sorted(hosts)))
 
 
 def digest(text: str) -> str:

@@ -14,7 +14,7 @@ from .._node.sysfs import children, value
 from .._paths import CLUSTER_JSON, KEYS_DIR
 from .accounts import KEY_NAME, Account, read_account, read_public_key
 from .homes import home_troubles, refuse_stuck_homes
-from .model import Cluster, digest, loads
+from .model import Cluster, Machine, digest, loads, roster
 from .own_names import DnsName, names_in_dns
 from .publish import publish
 from .status import read_statuses
@@ -28,7 +28,9 @@ class ClusterState:
     # Of the stored model; empty if there is none.
     digest: str = ""
     id: str = ""
-    written_at: float = 0.0
+    generation: int = 0
+    roster: str = ""
+    key_count: int = 0
     # Whether the node's lists, names and trust still match the stored model.
     intact: bool = False
     # The stored model's text and the verdicts by VM id, when they were asked for.
@@ -54,13 +56,16 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         intact = stored is not None and os.geteuid() == 0 and not (stuck or publish(stored, keyed, check_mode=True))
     except Refusal:
         pass  # Writing the files puts it right, or fails with the same reason.
-    own = next((machine for machine in stored.machines if machine.vm_id == vm_id), None) if stored else None
-    found = {account.name: account for account in (*keyed, *_as_stored(stuck, stored, vm_id))}
+    machines = stored.machines if stored else ()
+    own = next((machine for machine in machines if machine.vm_id == vm_id), None)
+    found = {account.name: account for account in (*keyed, *_as_stored(stuck, machines))}
     accounts = {name: account for name in job_users if (account := found.get(name) or read_account(name, vm_id))}
     return ClusterState(
         digest=digest(text) if stored else "",
         id=stored.id if stored else "",
-        written_at=os.path.getmtime(CLUSTER_JSON) if stored else 0.0,
+        generation=(stored.generation if stored else None) or 0,
+        roster=roster(machine.inventory_name for machine in machines),
+        key_count=sum(len(machine.host_keys) + len(machine.job_keys) for machine in machines),
         intact=intact,
         model=text if stored and with_model else "",
         verdicts=read_statuses() if with_model else {},
@@ -70,6 +75,25 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         stuck_homes=stuck,
         taken_ids=_taken_ids(),
     )
+
+
+def model_to_write(given: str | None, *, force: bool, path: str = CLUSTER_JSON) -> Cluster:
+    """The given model, unless it would set a working node back or take it out of its cluster. By default its own."""
+    text = value(Path(path))
+    if not given:
+        if not text:
+            raise Refusal("This node holds no model. Run hpcops.azure_rdma.cluster, or give the option cluster.")
+        return loads(text, path)
+    cluster = loads(given, "The cluster option")
+    held = loads(text, path) if text and not force else cluster
+    is_later = cluster.id == held.id and (cluster.generation or 0) > (held.generation or 0)
+    # Only the playbooks give a model an id.
+    if held.id and not is_later and cluster != held:
+        raise Refusal(
+            f"This node belongs to a cluster of {len(held.machines)} machines, and the given model is not a later one "
+            "of that cluster. Change the inventory and run hpcops.azure_rdma.cluster, or set force: true."
+        )
+    return cluster
 
 
 def keyed_accounts(vm_id: str, stuck: Mapping[str, str] | None = None) -> list[Account]:
@@ -84,9 +108,8 @@ def _keyed_names() -> list[str]:
     return [folder.name for folder in children(Path(KEYS_DIR))]
 
 
-def _as_stored(stuck: Mapping[str, str], stored: Cluster | None, vm_id: str) -> Iterator[Account]:
+def _as_stored(stuck: Mapping[str, str], machines: Sequence[Machine]) -> Iterator[Account]:
     """Accounts whose home cannot be looked at. They keep their trust: a file server's outage must not withdraw it."""
-    machines = [machine for machine in stored.machines if machine.vm_id == vm_id] if stored else []
     for name in stuck:
         entry, key = pwd.getpwnam(name), read_public_key(Path(KEYS_DIR, name, f"{KEY_NAME}.pub"))[0]
         trusted = any(machine.job_keys.get(name) == key for machine in machines)

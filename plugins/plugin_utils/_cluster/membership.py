@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from ...module_utils._cluster.model import Cluster, Machine
 from .._host_ranges import fold
 from .._members import Member
+from .generations import current_digests
 
 # More than one, because a node that was away during the last change holds an old model.
 _WITNESSES = 3
@@ -22,13 +23,14 @@ class Inquiry:
 
 
 def first_inquiry(members: Sequence[Member]) -> Inquiry | None:
-    """Who to ask for the stored model: a few hosts outside --limit, or else the one with the newest copy."""
+    """Who to ask for the stored model: a holder of the newest copy, and a few hosts outside --limit."""
     outside = tuple(member.host for member in members if not member.selected)
+    holders = _holders(members).values()
+    first = tuple(hosts[0] for hosts in holders)
     if outside:
-        holders = _holders([member for member in members if member.selected])[:1]
-        return Inquiry((*holders, *outside), len(holders) + _WITNESSES)
-    holders = _holders(members)
-    return Inquiry(holders, 1) if holders else None
+        return Inquiry((*first, *outside), len(first) + _WITNESSES)
+    spares = tuple(host for hosts in holders for host in hosts[1:])
+    return Inquiry((*first, *spares), len(first)) if first else None
 
 
 def full_inquiry(members: Sequence[Member]) -> Inquiry | None:
@@ -112,10 +114,11 @@ def _limited(members: Sequence[Member]) -> bool:
     return any(not member.selected for member in members)
 
 
-def _holders(members: Sequence[Member]) -> tuple[str, ...]:
-    written = {
-        member.host: member.facts.cluster.written_at
-        for member in members
-        if member.facts and member.facts.cluster.digest
-    }
-    return tuple(sorted(written, key=lambda host: -written[host]))
+def _holders(members: Sequence[Member]) -> dict[str, list[str]]:
+    """The selected hosts that hold each copy which may be the newest."""
+    selected = [member for member in members if member.selected]
+    hosts: dict[str, list[str]] = {digest: [] for digest in current_digests(selected)}
+    for member in selected:
+        if member.facts and member.facts.cluster.digest in hosts:
+            hosts[member.facts.cluster.digest].append(member.host)
+    return hosts

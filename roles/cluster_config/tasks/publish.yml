@@ -9,6 +9,7 @@
 
 - name: Write the lists, names and trust
   hpcops.azure_rdma.cluster_files:
+    force: true
     cluster: "{{ _cluster_config_plan.model }}"
     verdicts: "{{ _cluster_config_plan.verdicts }}"
     reinstalled: "{{ _cluster_config_plan.reinstalled }}"
@@ -18,6 +19,7 @@
 
 - name: Refresh the lists, names and trust outside the limit
   hpcops.azure_rdma.cluster_files:
+    force: true
     cluster: "{{ _cluster_config_plan.model }}"
     verdicts: "{{ _cluster_config_plan.verdicts }}"
     reinstalled: "{{ _cluster_config_plan.reinstalled }}"

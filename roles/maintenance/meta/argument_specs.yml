@@ -12,7 +12,9 @@ argument_specs:
         description: A JMESPath expression over the machine list. With O(azure_rdma_select), a machine must match both.
         type: str
       azure_rdma_confirm: &confirm
-        description: Go ahead without asking. Needed where there is no terminal.
+        description: >-
+          Go ahead without asking, which is needed where there is no terminal. It also lets machines leave the cluster
+          that were not taken out of its inventory group. Give it with C(-e), for one run.
         type: bool
         default: false
       azure_rdma_command:

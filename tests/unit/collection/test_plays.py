@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
+from plugins.module_utils._cluster.model import Cluster, Machine, digest, dumps, roster
+from plugins.module_utils._cluster.state import ClusterState
 from support import CHECKOUT
 from support.stand_in_nodes import StandInNodes
 
@@ -147,3 +149,34 @@ def test_a_users_own_variables_are_left_alone(nodes):
     done = nodes.run(play)
     assert done.returncode == 0, done.output
     assert nodes.result("cluster.yml")["job_users"] == ["a"]
+
+
+@pytest.fixture
+def set_up(nodes):
+    """Nodes that hold a model from before the counter, which lists all three."""
+    machines = (Machine(host, f"10.0.0.{host[1:]}", host, groups=("azure_rdma",)) for host in nodes.hosts)
+    model = dumps(Cluster(tuple(machines), fabric="tcp", job_users=("rdmajob",), id="a"))
+    state = ClusterState(digest(model), "a", roster=roster(nodes.hosts), intact=True, model=model)
+    for host in list(nodes.hosts):
+        nodes.add(host, cluster=state)
+    return nodes
+
+
+@pytest.mark.parametrize("run", [["cluster"], ["site"], ["site", "--skip-tags=cluster"]])
+def test_a_slip_of_the_pattern_is_refused_before_any_change(set_up, run):
+    done = set_up.run(*run, "-e", "azure_rdma_hosts=n2,n3")
+    assert "n1 would leave the cluster" in done.last_error
+    assert "Plan the RDMA stack" not in done.output
+    assert not set_up.changed_anything()
+
+
+@pytest.mark.parametrize("source", ["more/pool.yml", "more"])
+def test_a_host_leaves_with_its_line_but_not_with_a_source_that_does_not_parse(set_up, source):
+    (set_up.folder / "more").mkdir()
+    (set_up.folder / "more/notes.txt").write_text("[not an inventory")
+    (set_up.folder / "more/pool.yml").write_text("azure_rdma: {hosts: [n3")
+    del set_up.hosts["n3"]
+    assert "could not parse the inventory source" in set_up.run("cluster", "-i", source).last_error
+    assert not set_up.changed_anything()
+    (set_up.folder / "more/pool.yml").write_text("azure_rdma: {hosts: {}}")
+    assert "Left, with their keys withdrawn: n3" in set_up.run("cluster", "-i", source).output
