@@ -18,6 +18,7 @@ from ._settings import PREFIX, checked
 
 _TICK_SECONDS = 0.25
 _HANG_UP_SECONDS = 5
+_USUAL_REMOTE_TMP = "~/.ansible/tmp"
 # SIGALRM belongs to the `timeout` of a task.
 _SIGNAL = signal.SIGUSR1
 
@@ -76,7 +77,14 @@ class BoundedAction(ActionBase):
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         self.variables = task_vars or {}
+        self._keep_out_of_home()
         return dict(super().run(tmp, self.variables))
+
+    def _keep_out_of_home(self) -> None:
+        """Ansible hands files over in the login's home. On NFS that may hang, and root may not be let in."""
+        shell = self._connection._shell
+        if self._connection.become and shell.get_option("remote_tmp") == _USUAL_REMOTE_TMP:
+            shell.set_option("remote_tmp", shell.get_option("system_tmpdirs")[0])
 
     @cached_property
     def _call_seconds(self) -> int:

@@ -11,11 +11,13 @@ def errors(result, name):
 
 
 def last_error(result):
-    return result.output.rpartition("fatal:")[2]
+    return result.output.rpartition("fatal:")[2].partition("PLAY RECAP")[0]
 
 
 def test_a_failed_task_a_blocking_home_and_a_stopped_login_are_each_named():
     with light_hosts(4, mpi=True, login="admin") as lab:
+        # As on NFS that squashes root, nothing can be handed over in this login's home.
+        lab.sh("n04", "touch .ansible", user="admin")
         lab.sh("n01", "useradd -u 4321 -m rdmajob")
         lab.sh("n02", "useradd -u 4321 somebody")
         lab.sh("n03", "mount --bind -o ro /etc/hosts /etc/hosts")
@@ -24,6 +26,7 @@ def test_a_failed_task_a_blocking_home_and_a_stopped_login_are_each_named():
         assert "4321 is not unique" in last_error(failed)
         assert "n03: A task failed on it: Cannot write /etc/hosts" in last_error(failed)
         assert "VM is running" not in failed.output
+        assert "n04:" not in last_error(failed)
 
         lab.sh("n02", "userdel somebody")
         lab.sh("n03", "umount /etc/hosts")
@@ -41,5 +44,5 @@ def test_a_failed_task_a_blocking_home_and_a_stopped_login_are_each_named():
         # The next run logs in afresh, and the account keeps its trust while its home is stuck.
         result = lab.playbook("cluster", extra_vars=QUICK, timeout=120)
         assert "n02: A task failed on it: The home folder of rdmajob" in last_error(result), result.output
-        assert "n03" not in last_error(result).partition("PLAY RECAP")[0]
+        assert "n03" not in last_error(result)
         assert "rdmajob@n02" in lab.sh("n01", "cat ~rdmajob/.ssh/authorized_keys").stdout

@@ -54,7 +54,7 @@ def stale_members(members: Sequence[Member], digest: str) -> list[Member]:
         member
         for member in members
         if member.facts
-        and (member.selected or member.facts.cluster.digest)
+        and (member.selected or (member.facts.cluster.digest and not member.facts.cluster.stuck_homes))
         and not (member.facts.cluster.digest == digest and member.facts.cluster.intact)
     ]
 
@@ -100,7 +100,7 @@ def unlisted(members: Sequence[Member], cluster: Cluster) -> list[str]:
 def gaps(members: Sequence[Member], stored: Cluster | None, cluster: Cluster) -> Iterator[str]:
     if absent := unlisted(members, cluster):
         yield f"Not listed yet, as they did not answer and have no known address of their own: {fold(absent)}."
-    if stored and stored != cluster and (missed := [member.host for member in members if not member.facts]):
+    if stored and stored != cluster and (missed := [member.host for member in members if _out_of_reach(member)]):
         yield f"{fold(missed)} did not answer and keep the old lists and trust. Run cluster again when they are back."
     holders: dict[str, list[str]] = {}
     for machine in cluster.machines:
@@ -108,6 +108,11 @@ def gaps(members: Sequence[Member], stored: Cluster | None, cluster: Cluster) ->
     for vm_id, names in holders.items():
         if vm_id and len(names) > 1:
             yield f"{fold(names)} share the VM id {vm_id}, and so one verdict. Give each its own /etc/machine-id."
+
+
+def _out_of_reach(member: Member) -> bool:
+    """Outside --limit, a node with a stuck home is left alone: its failure would stop the run for all."""
+    return not member.facts or (not member.selected and bool(member.facts.cluster.stuck_homes))
 
 
 def _limited(members: Sequence[Member]) -> bool:

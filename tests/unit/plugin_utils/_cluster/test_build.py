@@ -80,6 +80,7 @@ def test_outside_the_limit_only_nodes_that_are_set_up_are_written_to():
         seen("current", 2, cluster=ClusterState(digest="new", intact=True)),
         seen("edited", 3, cluster=ClusterState(digest="new")),
         seen("outside", 4, selected=False, cluster=ClusterState(digest="old", intact=True)),
+        seen("outside-stuck", 6, selected=False, cluster=ClusterState(digest="old", stuck_homes={"job": "hangs"})),
         seen("outside-fresh", 5, selected=False),
     ]
     assert [each.host for each in membership.stale_members(members, "new")] == ["fresh", "edited", "outside"]
