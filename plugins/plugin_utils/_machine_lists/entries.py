@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ from ...module_utils._slurm.hostlist import expand
 from .._documents import as_text
 from .azure_names import primary_address, vm_name
 from .credentials import public_labels
-from .limits import MAX_COLUMNS, MAX_GROUPS, MAX_MACHINES
+from .limits import MAX_COLUMNS, MAX_GROUPS, MAX_MACHINES, Budget
 
 # What a column or key may be called, letters and digits alone. Where a list has several, the earlier one counts.
 FIELDS = {
@@ -97,6 +97,22 @@ def _groups(given: Any, place: str) -> tuple[str, ...]:
     return tuple(filter(None, map(as_text, names)))
 
 
+def check_groups(records: Iterable[Any], budget: Budget) -> None:
+    """Count the groups ahead of the slower work of making entries. One text may name many of them."""
+    different: set[str] = set()
+    for number, record in enumerate(records, 1):
+        if isinstance(record, dict) and (key := field_keys(tuple(record)).get("groups")):
+            groups = _groups(record[key], f"entry {number}")
+            budget.spend(values=len(groups))
+            different.update(groups)
+            _check_group_count(different)
+
+
+def _check_group_count(groups: set[str]) -> None:
+    if len(groups) > MAX_GROUPS:
+        raise Refusal(f"the list has more than {MAX_GROUPS:,} groups.")
+
+
 def expand_names(text: str, place: str) -> list[str]:
     try:
         return expand(text, MAX_MACHINES)
@@ -108,8 +124,7 @@ def expand_names(text: str, place: str) -> list[str]:
 
 def check_entries(entries: Sequence[Entry], *, from_az: bool = False) -> None:
     """Refuse a list with any fault, naming each kind of fault once with its places."""
-    if len({group for entry in entries for group in entry.groups}) > MAX_GROUPS:
-        raise Refusal(f"the list has more than {MAX_GROUPS:,} groups.")
+    _check_group_count({group for entry in entries for group in entry.groups})
     problems: dict[str, list[str]] = {}
     names: dict[str, list[str]] = {}
     addresses: dict[str, list[str]] = {}

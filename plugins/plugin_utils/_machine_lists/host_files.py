@@ -30,8 +30,10 @@ def read_host_file(text: str, budget: Budget) -> list[Entry]:
     for line in different:
         number = lines.index(line, number) + 1
         entry = _entry("=".join(map(str.strip, line.split("="))).split(None, MAX_COLUMNS), f"line {number}")
-        names = expand_names(entry.name, entry.place) if "[" in entry.name else [entry.name]
-        budget.spend(values=len(names) * times[line], characters=len(names) * len(entry.user))
+        names = [entry.name]
+        if "[" in entry.name:
+            names = expand_names(entry.name, entry.place)
+            budget.spend(names_in_ranges=len(names) * times[line], characters=len(names) * len(entry.user))
         known = len(mentions)
         for name in names:
             mentions.setdefault(name.lower(), []).append((entry, name, times[line]))

@@ -26,6 +26,7 @@ _YAML = re.compile(
 )
 # Where a host file may hold a separator: in comments, ranges, options and the padding of a line.
 _NOT_CELLS = re.compile(r"#.*|\[[0-9,-]*+\]|[ \t]\w++ ?=.*|^[ \t]+|(?<![ \t])[ \t]++(?=#|$)", re.MULTILINE)
+_FENCE = re.compile(r"\s*+```")
 _AZ_INTERFACES = re.compile("PrivateIPAddresses", re.IGNORECASE)
 
 
@@ -50,7 +51,11 @@ def parse_machine_list(text: str, path: Path = Path("list"), budget: Budget | No
         raise Refusal("it is not UTF-8 text. Save it as UTF-8.")
     if text.isspace():
         raise Refusal(f"it lists no machine: it has only blank lines, as az's TSV has without --query. {AZ_COMMANDS}")
-    entries = _entries(text, path, budget)
+    if "\x1b[" in text:
+        raise Refusal("it holds a terminal's colour codes. Save the command's output with > and no colours.")
+    if _FENCE.match(text):
+        raise Refusal("it starts with a Markdown code fence. Delete the lines of backticks.")
+    entries = _entries(text, path, budget) if text else []
     if not entries:
         raise Refusal("it lists no machine.")
     check_entries(entries, from_az=bool(_AZ_INTERFACES.search(text, 0, MIB)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain, repeat
 from typing import Any
 
 from ...module_utils._cluster.model import FORMAT
@@ -13,7 +14,7 @@ from .._documents import as_text, load_json, load_yaml
 from .azure_lists import read_azure_list
 from .azure_names import AZ_COMMANDS
 from .credentials import public_labels
-from .entries import FIELDS, Entry, entry_from, field_keys
+from .entries import FIELDS, Entry, check_groups, entry_from, field_keys
 from .limits import Budget
 from .openpai_files import GPU_MODEL, GPU_RESOURCE
 
@@ -24,6 +25,7 @@ def read_yaml_list(text: str, budget: Budget) -> list[Entry]:
     loaded = load_json(text) if _JSON_LIST.match(text) else load_yaml(text)
     if isinstance(loaded, list):
         budget.spend(machines=len(loaded))
+        check_groups(loaded, budget)
         return read_azure_list(loaded)
     document = _mapping(loaded or {}, "the file")
     key = next((key for key in ("machine-list", "machines") if key in document), None)
@@ -38,6 +40,7 @@ def read_yaml_list(text: str, budget: Budget) -> list[Entry]:
     inherited = document.get("default-machine-properties") if key == "machine-list" else login
     values, characters = _size(inherited)
     budget.spend(machines=count, values=count * values, characters=count * characters)
+    check_groups(chain(document[key], repeat(inherited, count if values else 0)), budget)
     items = [(item, f"entry {number}") for number, item in enumerate(document[key], 1)]
     if key == "machine-list":
         return [_openpai_entry(item, place, document, budget) for item, place in items]

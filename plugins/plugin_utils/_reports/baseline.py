@@ -13,7 +13,7 @@ from ...module_utils._input_size import MIB, in_units, json_values, read_at_most
 from ...module_utils._validate.limits import Earlier
 from .report import FORMAT, Report
 
-# Three times the report of 5,000 hosts. The values are what takes memory.
+# The report of 5,000 eight-port hosts has 20 MB and 2,700,000 values. It is the values that take memory.
 MAX_BYTES = 64 * MIB
 MAX_VALUES = 5_000_000
 

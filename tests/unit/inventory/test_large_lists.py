@@ -10,7 +10,7 @@ from support.capped import assert_refused, read_capped
     [
         (",", 30_000_000, "more than 1,000,000 cells"),
         ("a\n", 15_000_000, "more than 1,000,000 lines"),
-        ("n[1-99999]\n", 300, "more than 1,000,000 cells or values"),
+        ("n[1-99999]\n", 300, "more than 200,000 names in its ranges"),
     ],
     ids=["commas", "rows", "ranges"],
 )

@@ -103,6 +103,12 @@ def test_a_public_address_is_a_label(tmp_path):
         assert [entry.labels.get("publicipaddresses") for entry in read(tmp_path, text)] == ["198.51.100.9", None]
 
 
+def test_the_empty_file_of_a_failed_az_lists_no_machine(tmp_path):
+    (tmp_path / "vms.json").touch()
+    with pytest.raises(Refusal, match="lists no machine"):
+        read_machine_lists([tmp_path / "vms.json"])
+
+
 def test_a_whole_slurm_conf(tmp_path):
     text = """\
 ClusterName=Lab   # NodeName=remark
@@ -134,6 +140,9 @@ PartitionName=p Nodes=ALL AllowAccounts=x,y
     ("text", "cause"),
     [
         ("\n\n", "TSV has without --query"),
+        (TABLE.replace("hb2", "\x1b[1mhb2\x1b[0m"), "colour codes"),
+        (f"```\n{TABLE}```\n", "Markdown code fence"),
+        (f"True\t{IN_SET}/0/networkInterfaces/nic\t1\tlab\n", "az vmss nic list"),
         ("[]\n", "lists no machine"),
         ("hb1\tNone\n", "line 1 has None for its name or address"),
         ("hb1\t10.2.0.4\t10.3.0.4\n", "line 1 has 3 filled cells"),
