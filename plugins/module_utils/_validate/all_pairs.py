@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
 from .judgement import BANDWIDTH_FROM_BYTES
 from .limits import Limits
 from .measurements import Endpoint, Pair, Point, SweepMap
-from .pairing import round_robin, slower_rate
+from .pairing import round_robin, slower_rate, unordered
 from .prober import Prober
 
 # Launches in a row that neither measure a pair nor show one to be stuck.
@@ -20,7 +20,7 @@ MAX_FRUITLESS_LAUNCHES = 2
 class Sweep:
     endpoints: Sequence[Endpoint] = ()
     points: dict[Pair, Point] = field(default_factory=dict)
-    # Each pair's bandwidth over the median of its link rate. Python's overhead is in both.
+    # Each pair's bandwidth over the typical one of its link rate. Python's overhead is in both.
     shares: dict[Pair, float] = field(default_factory=dict)
     stuck: Sequence[Pair] = ()
     missed: Sequence[Pair] = ()
@@ -30,6 +30,15 @@ class Sweep:
         small = any(point.bytes < BANDWIDTH_FROM_BYTES for point in self.points.values())
         least = 1 / limits.latency_factor if small else 1 - limits.tolerance
         return sorted((pair for pair, share in self.shares.items() if share < least), key=self.shares.__getitem__)
+
+    def outstanding(self, limits: Limits) -> list[Pair]:
+        """For each link rate, the best pair if the typical one would count as slow beside it."""
+        best = {slower_rate(pair): pair for pair in sorted(self.shares, key=self.shares.__getitem__)}
+        return [pair for pair in best.values() if self.shares[pair] * (1 - limits.tolerance) > 1]
+
+    def held_to(self, good: Iterable[Pair]) -> Sweep:
+        """The same, with the pairs that IMB found good as the typical ones wherever most others are slower."""
+        return replace(self, shares=_shares(self.points, set(good)))
 
     def as_map(self, rail: int) -> SweepMap:
         rows = (
@@ -55,15 +64,21 @@ def sweep_all(prober: Prober, endpoints: Sequence[Endpoint], known_cut: Iterable
         stuck += outcome.stuck
         avoided.update(outcome.stuck)
         fruitless = 0 if outcome.curves or outcome.stuck else fruitless + 1
-    return Sweep(endpoints, points, _shares(points), stuck, [pair for pairs in rounds for pair in pairs])
+    return Sweep(endpoints, points, _shares(points, set()), stuck, [pair for pairs in rounds for pair in pairs])
 
 
-def _shares(points: dict[Pair, Point]) -> dict[Pair, float]:
+def _shares(points: dict[Pair, Point], good: set[Pair]) -> dict[Pair, float]:
+    typical = _median_times(points)
+    for rate, usec in _median_times({pair: points[pair] for pair in points if unordered(pair) in good}).items():
+        typical[rate] = min(typical[rate], usec)
+    return {pair: typical[slower_rate(pair)] / point.usec for pair, point in points.items()}
+
+
+def _median_times(points: dict[Pair, Point]) -> dict[float, float]:
     times: dict[float, list[float]] = {}
     for pair, point in points.items():
         times.setdefault(slower_rate(pair), []).append(point.usec)
-    typical = {rate: median(usecs) for rate, usecs in times.items()}
-    return {pair: typical[slower_rate(pair)] / point.usec for pair, point in points.items()}
+    return {rate: median(usecs) for rate, usecs in times.items()}
 
 
 def _percent(share: float | None) -> str:

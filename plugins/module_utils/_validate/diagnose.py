@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from .._findings import Finding, merged
 from .._names import natural_sorted
@@ -25,6 +26,7 @@ def diagnose(
     limits: Limits,
     partners: Sequence[Endpoint] = (),
     all_pairs: bool = False,
+    held_paths: Sequence[Sequence[str]] = (),
 ) -> Diagnosis:
     """Judge `endpoints`. `partners` are of known good hosts outside the scope, which get no status."""
     limits = limits.at_rates({endpoint.rate_gbps for endpoint in (*endpoints, *partners)})
@@ -33,19 +35,32 @@ def diagnose(
     for number in sorted({endpoint.rail for endpoint in endpoints}):
         prober = Prober(fabric, record)
         own = prober.usable(endpoint for endpoint in endpoints if endpoint.rail == number)
-        helpers = _helpers(own, prober.usable((*partners, *endpoints)), all_pairs)
-        rails[number] = examine(prober, line_up(own, helpers), limits, all_pairs=all_pairs)
+        order = line_up(own, _helpers(own, prober.usable((*partners, *endpoints)), all_pairs or bool(held_paths)))
+        ends = {endpoint.host: endpoint for endpoint in order}
+        held = [(ends[one], ends[other]) for one, other in held_paths if one in ends and other in ends]
+        rails[number] = examine(prober, order, limits, all_pairs=all_pairs, held_paths=held)
     return _conclude(endpoints, rails, record, limits)
 
 
-def _helpers(own: Sequence[Endpoint], everyone: Sequence[Endpoint], all_pairs: bool) -> list[Endpoint]:
+def together(parts: Sequence[Diagnosis]) -> Diagnosis:
+    """One diagnosis from those of partitions, which share no host."""
+    lists: dict[str, Any] = {
+        name: tuple(item for part in parts for item in getattr(part, name))
+        for name, empty in vars(Diagnosis()).items()
+        if empty == ()
+    }
+    statuses = {host: status for part in parts for host, status in part.statuses.items()}
+    return Diagnosis(statuses, settled=all(part.settled for part in parts), **lists)
+
+
+def _helpers(own: Sequence[Endpoint], everyone: Sequence[Endpoint], take_all: bool) -> list[Endpoint]:
     """The rail's partners. A port that has its rail to itself is measured against other hosts' first ports."""
     hosts = {endpoint.host for endpoint in own}
     others = [endpoint for endpoint in everyone if endpoint.host not in hosts]
     helpers = [endpoint for endpoint in others if own and endpoint.rail == own[0].rail]
     if len(own) == 1 and not helpers:
         helpers = [endpoint for endpoint in others if endpoint.rail == 0]
-    elif all_pairs:
+    elif take_all:
         return helpers
     return helpers[: len(own) + SPARE_PARTNERS]
 
@@ -85,6 +100,7 @@ def _conclude(endpoints: Sequence[Endpoint], rails: dict[int, Rail], record: Rec
         standards=held_to,
         sweeps=tuple(rail.sweep.as_map(number) for number, rail in rails.items() if rail.sweep.points),
         partners=tuple(natural_sorted({end.host for rail in rails.values() for end in rail.endpoints} - hosts)),
+        blames=tuple(blame for verdict in binding for blame in verdict.blames()),
         settled=all(verdict.settled for verdict in binding),
     )
 

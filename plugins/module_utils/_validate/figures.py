@@ -34,7 +34,8 @@ def pair_results(rail: Rail, number: int) -> Iterator[PairResult]:
         )
     for pair, point in rail.sweep.points.items() if len(rail.sweep.points) <= MAX_LISTED_SWEEP else ():
         if not rail.prober.readings_of(pair):
-            result = _result(pair, number, "untested" if unordered(pair) in speed.unsettled else "healthy")
+            status: Status = "untested" if unordered(pair) in speed.unsettled else "healthy"
+            result = _result(pair, number, "slow" if {pair[:1], pair[1:]} & speed.slow.keys() else status)
             share = round(rail.sweep.shares[pair], 3)
             yield replace(result, bandwidth_gbps=_short(point.gbps), share=share, source="sweep")
 

@@ -94,9 +94,36 @@ def yardstick_for(curves: Sequence[Curve], rate_gbps: float, limits: Limits) -> 
         centre = median(curve[-1].usec for curve in peers)
     typical = tuple(Point(points[0].bytes, median(point.usec for point in points)) for points in zip(*peers))
     spread = _MAD_TO_SIGMA * median(abs(math.log(curve[-1].usec / centre)) for curve in peers)
-    latency = sorted(curve[0].usec for curve in curves)[len(curves) // 4]
+    latency = _typical_latency(sorted(curve[0].usec for curve in curves), limits)
     checks = (*_bandwidth_checks(typical[-1], rate_gbps, limits), *_latency_checks(typical, latency, rate_gbps, limits))
     return Yardstick(typical, spread, checks)
+
+
+def is_near_link_rate(curve: Curve, rate_gbps: float, limits: Limits) -> bool:
+    """Whether a pair is so close to what its link allows that no other could show it to be slow."""
+    if limits.software or not rate_gbps or 0 < limits.max_latency_us < _small_latency(curve):
+        return False
+    last = curve[-1]
+    return last.bytes < BANDWIDTH_FROM_BYTES or last.gbps >= (1 - limits.tolerance) * _on_wire(last.bytes, rate_gbps)
+
+
+def _small_latency(curve: Curve) -> float:
+    return curve[0].usec if curve[0].bytes <= LATENCY_UP_TO_BYTES else 0
+
+
+def _on_wire(size: int, gbps: float) -> float:
+    """The bandwidth that messages of this size reach on a wire of that speed."""
+    return Point(size, HANDSHAKE_US + size * 8 / gbps / 1000).gbps
+
+
+def _typical_latency(rising: Sequence[float], limits: Limits) -> float:
+    """The lower quartile, unless even that is late beside the best."""
+    near_best = [usec for usec in rising if usec <= _allowed_latency(rising[0], limits)]
+    return min(rising[len(rising) // 4], near_best[-1])
+
+
+def _allowed_latency(usec: float, limits: Limits) -> float:
+    return usec * limits.latency_factor + limits.latency_slack_us
 
 
 def _bandwidth_checks(typical: Point, rate_gbps: float, limits: Limits) -> list[Check]:
@@ -106,7 +133,7 @@ def _bandwidth_checks(typical: Point, rate_gbps: float, limits: Limits) -> list[
         slowest = Point(typical.bytes, max(typical.usec / (1 - limits.tolerance), typical.usec + ROUTE_US))
         checks.append(Check("bandwidth", "peers", slowest.gbps, typical.gbps))
         if wire_gbps := rate_gbps * limits.min_link_share:
-            floors.append(Point(typical.bytes, HANDSHAKE_US + typical.bytes * 8 / wire_gbps / 1000).gbps)
+            floors.append(_on_wire(typical.bytes, wire_gbps))
         checks += [
             Check("peak", "baseline", earlier.bandwidth_gbps * (1 - limits.tolerance), earlier.bandwidth_gbps)
             for earlier in limits.baseline
@@ -116,16 +143,13 @@ def _bandwidth_checks(typical: Point, rate_gbps: float, limits: Limits) -> list[
 
 
 def _latency_checks(typical: Curve, latency: float, rate_gbps: float, limits: Limits) -> list[Check]:
-    def allowed(usec: float) -> float:
-        return usec * limits.latency_factor + limits.latency_slack_us
-
-    checks = [Check("latency", "peers", allowed(latency), latency)]
+    checks = [Check("latency", "peers", _allowed_latency(latency, limits), latency)]
     checks += [
-        Check("latency", "baseline", allowed(earlier.latency_us), earlier.latency_us)
+        Check("latency", "baseline", _allowed_latency(earlier.latency_us, limits), earlier.latency_us)
         for earlier in limits.baseline
         if earlier.latency_us and earlier.rate_gbps == rate_gbps
     ]
-    if limits.max_latency_us and typical[0].bytes <= LATENCY_UP_TO_BYTES:
+    if limits.max_latency_us and _small_latency(typical):
         checks.append(Check("latency", "floor", limits.max_latency_us, limits.max_latency_us))
     return checks
 

@@ -12,6 +12,7 @@ from .._findings import Finding
 Purpose = Literal["pairs", "reach", "sweep", "retest", "extra"]
 Ending = Literal["finished", "hung", "died"]
 Status = Literal["healthy", "slow", "broken", "unreachable", "untested"]
+Measure = Literal["reach", "bandwidth", "latency"]
 
 # How many launches a fabric is asked to run at the same time.
 MAX_SIDE_BY_SIDE = 32
@@ -134,6 +135,21 @@ class SweepMap:
 
 
 @dataclass(frozen=True)
+class Blame:
+    """A fault that measurements have laid on one host, or on the path between two."""
+
+    finding: Finding
+    # The finding's hosts, or one of them.
+    hosts: tuple[str, ...]
+    status: Status
+    ports: tuple[str, ...] = ()
+    measure: Measure = "reach"
+    # The size of message, and the figure that was not met: Gb/s or microseconds.
+    bytes: int = 0
+    limit: float = 0.0
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     # Every host in scope.
     statuses: dict[str, Status] = field(default_factory=dict)
@@ -147,5 +163,6 @@ class Diagnosis:
     sweeps: tuple[SweepMap, ...] = ()
     # The hosts outside the scope that served as partners.
     partners: tuple[str, ...] = ()
+    blames: tuple[Blame, ...] = ()
     # False where something was seen that retests neither confirmed nor ruled out.
     settled: bool = True

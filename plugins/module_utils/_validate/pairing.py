@@ -19,9 +19,12 @@ def neighbours(items: Sequence[T]) -> list[tuple[T, T]]:
     return list(zip(items[::2], items[1::2]))
 
 
-def strided(items: Sequence[T], stride: int) -> list[tuple[T, T]]:
-    """Disjoint pairs, most of them `stride` apart."""
-    return neighbours([item for start in range(stride) for item in items[start::stride]])
+def inside_blocks(items: Sequence[T], size: int) -> list[list[tuple[T, T]]]:
+    """Rounds of disjoint pairs in which each item meets all others of its block. `size` is a power of two."""
+    return [
+        [(item, items[index ^ turn]) for index, item in enumerate(items) if index < index ^ turn < len(items)]
+        for turn in range(1, size)
+    ]
 
 
 def round_robin(items: Sequence[T]) -> list[list[tuple[T, T]]]:

@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from .measurements import Endpoint, Pair
-from .pairing import neighbours, round_robin, strided
-from .prober import Prober
+from .pairing import neighbours, round_robin
+from .prober import Prober, Reading
 
 Group = list[Endpoint]
 
@@ -27,9 +27,6 @@ def survey(prober: Prober, order: Sequence[Endpoint]) -> list[Group]:
     turned = working[1:] + working[:1]
     if not prober.ring(turned, "reach"):
         prober.measure(neighbours(prober.usable(turned)))
-    # Among so few, one or two slow hosts can be in every pair so far, and would pass for the standard.
-    if 3 <= len(working) <= 5:
-        prober.measure(strided(working, 2))
     while not prober.stopped and (bridges := _bridges(prober, _groups(prober, order))):
         prober.measure(bridges)
     return _groups(prober, order)
@@ -37,8 +34,13 @@ def survey(prober: Prober, order: Sequence[Endpoint]) -> list[Group]:
 
 def cut_paths(prober: Prober, suspects: Iterable[Pair]) -> list[Pair]:
     """Those of the paths, each of which has failed once, that fail again in a launch of their own."""
-    cut = []
-    waiting = list(suspects)
+    return [reading.pair for reading in measure_each(prober, suspects) if not reading.curve]
+
+
+def measure_each(prober: Prober, paths: Iterable[Pair]) -> list[Reading]:
+    """Paths that share an end take turns."""
+    readings = []
+    waiting = list(paths)
     while not prober.stopped and (waiting := prober.usable_pairs(waiting)):
         busy: set[Endpoint] = set()
         now: list[Pair] = []
@@ -46,9 +48,9 @@ def cut_paths(prober: Prober, suspects: Iterable[Pair]) -> list[Pair]:
         for pair in waiting:
             (now if busy.isdisjoint(pair) else later).append(pair)
             busy.update(now[-1])
-        cut += [reading.pair for reading in prober.measure(now) if not reading.curve]
+        readings += prober.measure(now)
         waiting = later
-    return cut
+    return readings
 
 
 def failed_paths(prober: Prober, group: Group) -> list[Pair]:

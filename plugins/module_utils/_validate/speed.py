@@ -11,7 +11,7 @@ from itertools import chain
 from .judgement import Check, Sample, is_clear, mean, proven_breaches
 from .limits import Limits
 from .measurements import Endpoint, Pair
-from .pairing import neighbours, slower_rate, strided, unordered
+from .pairing import neighbours, slower_rate, unordered
 from .prober import Prober, Reading
 from .scales import Scale
 
@@ -81,6 +81,18 @@ class SpeedTrial:
             if not self._is_trusted(path):
                 self.slow.pop(path, None)
 
+    def good_paths(self) -> list[Pair]:
+        """Those between trusted ends that have been cleared."""
+        return [
+            path
+            for path in self._prober.by_path
+            if self._is_trusted(path) and not self._is_bad(path) and is_clear(self._surveyed(path), self._limits)
+        ]
+
+    def is_outdone_by(self, readings: Iterable[Reading]) -> bool:
+        """Whether these are so much better than the standard that hosts which met it may be slow."""
+        return any(sample.share * (1 - self._limits.tolerance) > 1 for sample in self.retest_scale.samples(readings))
+
     def _is_trusted(self, ends: Subject) -> bool:
         return all(end in self.trusted for end in ends)
 
@@ -116,10 +128,8 @@ class SpeedTrial:
                 self._trust_good_pairs([path])
 
     def _other_pairings(self) -> Iterable[list[Pair]]:
-        """Where no pair was good, each may have had a bad end, or they may have been in each other's way."""
+        """Where no pair was good, they may have been in each other's way."""
         ends = self._endpoints
-        for stride in range(2, min(5, len(ends))):
-            yield strided(ends, stride)
         for pair in (neighbours(ends) * 3)[:3]:
             yield from ([pair], [pair]) if len(ends) > 2 else ([pair],)
 
@@ -243,9 +253,8 @@ class SpeedTrial:
         suspects = {case.subject for case in cases}
         good = (
             path
-            for path in self._prober.usable_pairs(self._prober.by_path)
-            if self._is_trusted(path) and not self._is_bad(path) and suspects.isdisjoint((path, path[:1], path[1:]))
-            if is_clear(self._surveyed(path), self._limits)
+            for path in self._prober.usable_pairs(self.good_paths())
+            if suspects.isdisjoint((path, path[:1], path[1:]))
         )
         best = nlargest(1, good, key=lambda path: max(sample.share for sample in self._surveyed(path)))
         self._controls += self._prober.measure(best)

@@ -9,15 +9,16 @@ from typing import Literal
 from .._findings import Finding, Severity
 from .._names import natural_key, natural_sorted, some_names
 from .judgement import Check, Sample, mean, peak
-from .measurements import Endpoint, Status
+from .measurements import Blame, Endpoint, Status
 from .rail import Rail
 from .remarks import rail_remarks
+from .speed import Proof
 from .units import figure, size_name
 
 _ISLANDS_SHOWN = 8
 
 _REPLACE = (
-    "Keep it out of jobs (exclude.txt) and stop other work on it. If it fails again, run "
+    "Stop other work on it and validate it again. If it fails again, run "
     "hpcops.azure_rdma.support_bundle and redeploy or replace the VM."
 )
 _AVOID_PATH = (
@@ -35,6 +36,20 @@ class Verdict:
     status: Status | None = None
     culprit: Literal["host", "path"] | None = None
     settled: bool = True
+    proof: Proof | None = None
+
+    def blames(self) -> list[Blame]:
+        """Nothing for what the whole fabric shares, or where it cannot be told which end is at fault."""
+        if self.culprit == "path" and self.status is None:
+            subjects = [sorted(self.endpoints, key=lambda end: natural_key(end.host))]
+        else:
+            subjects = [[end] for end in self.endpoints if self.status not in (None, "untested")]
+        status = self.status or ("slow" if self.proof else "broken")
+        blames = [
+            Blame(self.finding, tuple(end.host for end in ends), status, tuple(end.port for end in ends if end.port))
+            for ends in subjects
+        ]
+        return [measured for blame in blames for measured in _by_measure(blame, self.proof)] if self.proof else blames
 
 
 def verdicts(rail: Rail) -> Iterator[Verdict]:
@@ -52,11 +67,11 @@ def _reach(rail: Rail) -> Iterator[Verdict]:
     everyone = [end for group in groups for end in group]
     if len(everyone) > 1 and not rail.prober.joined and (rail.surveyed or rail.prober.exhausted):
         if len(everyone) == 2:
-            yield _both_ends(everyone, "broken", "MPI does not run between them")
+            yield _both_ends(everyone, "MPI does not run between them")
         else:
             cause = f"MPI ran between none of the {len(rail.prober.by_path)} pairs that were tried{_on(everyone)}."
             step = "Look for what all hosts share: the launch logs, firewall rules, the partition, the MPI."
-            yield _error("no-pair-works", everyone, cause, step, "broken")
+            yield _error("no-pair-works", everyone, cause, step, "untested")
         return
     if not rail.surveyed:
         return
@@ -108,12 +123,12 @@ def _speed(rail: Rail) -> Iterator[Verdict]:
         figures = _figures(proof.sample, proof.breaches)
         if len(subject) == 1:
             cause = f"{_name(subject[0])} is slow with every partner ({proof.partners} tried), also alone: {figures}."
-            yield replace(_error("host-slow", subject, cause, _REPLACE, "slow"), culprit="host")
+            yield replace(_error("host-slow", subject, cause, _REPLACE, "slow"), culprit="host", proof=proof)
         elif len(main) == 2:
-            yield _both_ends(subject, "slow", f"they are slow together: {figures}")
+            yield _both_ends(subject, f"they are slow together: {figures}")
         else:
             cause = f"Only the path {_path(subject)} is slow: {figures}. Both ends are fine with other hosts."
-            yield replace(_error("path-slow", subject, cause, _AVOID_PATH), culprit="path")
+            yield replace(_error("path-slow", subject, cause, _AVOID_PATH), culprit="path", proof=proof)
     unsettled = list(speed.unsettled)
     if len(main) > 1 and not speed.trusted and not speed.slow and not rail.prober.stopped:
         samples = speed.survey_scale.samples(reading for end in main for reading in rail.prober.by_end.get(end, ()))
@@ -134,16 +149,24 @@ def _speed(rail: Rail) -> Iterator[Verdict]:
 def _all_slow(ends: Sequence[Endpoint], sample: Sample) -> Verdict:
     figures = _figures(sample, [check for check in sample.breaches if check.against != "peers"] or sample.breaches)
     if len(ends) == 2:
-        return _both_ends(ends, "slow", f"they are slow together: {figures}")
+        return _both_ends(ends, f"they are slow together: {figures}")
     cause = f"Every pair{_on(ends)} is slow, also alone, so no single host is to blame: {figures}."
     step = "Look for what all hosts share: driver, firmware, MPI settings, CPU pinning and other traffic."
-    return _error("fabric-slow", ends, cause, step, "slow")
+    return _error("fabric-slow", ends, cause, step, "untested")
 
 
-def _both_ends(ends: Sequence[Endpoint], status: Status, what: str) -> Verdict:
+def _both_ends(ends: Sequence[Endpoint], what: str) -> Verdict:
     cause = f"{_path(ends)}: {what}. With only two hosts, the ends cannot be told apart."
     step = "Validate again with a third host, which will show which of them is at fault."
-    return replace(_error("ends-indistinguishable", ends, cause, step, status), culprit="path")
+    return replace(_error("ends-indistinguishable", ends, cause, step, "untested"), culprit="path")
+
+
+def _by_measure(blame: Blame, proof: Proof) -> Iterator[Blame]:
+    curve = proof.sample.curve
+    if ceilings := [check.limit for check in proof.breaches if check.measure == "latency"]:
+        yield replace(blame, measure="latency", bytes=curve[0].bytes, limit=round(min(ceilings), 2))
+    if floors := [check.limit for check in proof.breaches if check.measure != "latency"]:
+        yield replace(blame, measure="bandwidth", bytes=curve[-1].bytes, limit=round(max(floors), 4))
 
 
 def _figures(sample: Sample, breaches: Sequence[Check]) -> str:

@@ -292,3 +292,55 @@ def test_a_bad_partner_is_a_warning_and_not_the_new_host_s_fault(model):
     report = judged(model, ends[:1], partners=ends[1:])
     assert (report["verdict"], report["culprits"]) == ("pass", NOBODY)
     assert [finding["hosts"] for finding in report["findings"] if finding["severity"] == "warning"] == [["n02"]]
+
+
+@pytest.mark.parametrize("all_pairs", [False, True])
+@pytest.mark.parametrize(("fabric", "speed"), [("tcp", 1 / 3), ("infiniband", 1 / 3), ("infiniband", 0.8)])
+@pytest.mark.parametrize(("hosts", "good"), [(6, 3), (6, 2), (7, 2), (8, 2)])
+def test_a_slow_half_or_majority_is_named_wherever_it_stands(hosts, good, fabric, speed, all_pairs):
+    for healthy in combinations(names(hosts), good):
+        slow = sorted(set(names(hosts)) - set(healthy))
+        report = judged(ModelFabric(speeds=dict.fromkeys(slow, speed)), endpoints(hosts), fabric, all_pairs=all_pairs)
+        assert report["culprits"] == {"hosts": slow, "pairs": []}
+
+
+@given(st.permutations(names(40)), st.sampled_from([("tcp", 0.5, 11), ("infiniband", 0.8, 6)]))
+def test_a_slow_majority_of_a_larger_cluster_is_named(order, case):
+    fabric, speed, good = case
+    report = judged(ModelFabric(speeds=dict.fromkeys(order[good:], speed)), endpoints(40), fabric)
+    assert report["culprits"] == {"hosts": sorted(order[good:]), "pairs": []}
+
+
+@pytest.mark.parametrize(("fabric", "speed"), [("tcp", 0.5), ("infiniband", 0.8)])
+def test_all_pairs_needs_only_two_good_hosts_anywhere(fabric, speed):
+    slow = [host for host in names(24) if host not in ("n03", "n20")]
+    report = judged(ModelFabric(speeds=dict.fromkeys(slow, speed)), endpoints(24), fabric, all_pairs=True)
+    assert report["culprits"] == {"hosts": slow, "pairs": []}
+    assert sum(pair["status"] == "healthy" for pair in report["pairs"]) == 1
+
+
+@pytest.mark.parametrize("all_pairs", [False, True])
+def test_hosts_that_only_send_slowly_are_named_and_not_the_paths_between_them(all_pairs):
+    slow = names(6)[::2]
+    speeds = dict.fromkeys(slow, 1 / 2) | {path(*ends): 1 / 3 for ends in combinations(slow, 2)}
+    report = judged(ModelFabric(speeds=speeds), endpoints(6), "tcp", all_pairs=all_pairs)
+    assert report["culprits"] == {"hosts": slow, "pairs": []}
+
+
+def test_a_late_majority_does_not_set_the_standard():
+    late = names(8)[2:]
+    report = judged(ModelFabric(delays=dict.fromkeys(late, 10_000), sizes=(8,)), endpoints(8), "tcp")
+    assert report["culprits"] == {"hosts": late, "pairs": []}
+
+
+@pytest.mark.parametrize("model", [ModelFabric(efficiency=0.5), ModelFabric(fails=lambda request: True)])
+@pytest.mark.parametrize("hosts", [2, 5])
+def test_what_the_whole_fabric_shares_leaves_its_hosts_untested(model, hosts):
+    report = judged(model, endpoints(hosts))
+    assert (report["verdict"], set(unhealthy(report).values())) == ("fail", {"untested"})
+
+
+def test_quick_measures_a_held_path_that_its_ring_does_not_use():
+    model = ModelFabric(speeds={path("n02", "n17"): 0.5})
+    report = judged(model, endpoints(24), held_paths=[("n02", "n17")])
+    assert report["culprits"] == {"hosts": [], "pairs": [["n02", "n17"]]}
