@@ -14,14 +14,14 @@ RUN := env
 IN_LAB := $(RUN) python -m lab run
 
 .NOTPARALLEL:
-.PHONY: demo test lint types unit molecule acceptance bench docs
+.PHONY: demo test lint types unit molecule failures acceptance bench docs
 
 demo:
 	@tests/setup.sh $(LAB)
 	$(IN_LAB) $(LAB) $(if $(RELEASE),--release $(RELEASE)) $(if $(FAULT),--fault $(FAULT)) -- ansible-playbook hpcops.azure_rdma.site
 
 # molecule needs root, so say so before the slow parts and not after them.
-test: setup-rdma lint types unit molecule
+test: setup-rdma lint types unit molecule failures
 
 lint: setup-tools
 	$(RUN) ruff check
@@ -40,6 +40,9 @@ molecule: setup-rdma setup-tools
 	$(IN_LAB) light --mpi -- molecule test -s membership
 	$(IN_LAB) rdma -- molecule test -s rdma
 	$(IN_LAB) azure -- molecule test -s azure
+
+failures: setup-light setup-tools
+	$(RUN) pytest -q tests/failures
 
 # ONLY picks tests, as in: make acceptance ONLY='-m "not guests and not trials"'
 acceptance: setup-acceptance

@@ -15,10 +15,12 @@ from ..plugin_utils._output import RESULTS, retire
 
 
 class ActionModule(Action):
-    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
+    def prepare(self, args: Mapping[str, Any]) -> None:
         if not self._task.check_mode:
             for kind in args.get("retire", ()):
                 retire(self.output_dir, RESULTS[kind])
+
+    def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         if not any(member.selected for member in self.members):
             raise Refusal(f"No host matches both '{self.settings['hosts']}' and --limit.")
         _check_values(self.members)

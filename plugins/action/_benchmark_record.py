@@ -1,4 +1,4 @@
-"""After validation, on one node: keep the verdicts for rdma-run, and clean up if the launcher could not."""
+"""On one node: bring its copy of the standings up to date, and clean up if validation's launcher could not."""
 
 from __future__ import annotations
 
@@ -17,15 +17,19 @@ class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         run, host = args["run"], self._task.delegate_to or self.variables["inventory_hostname"]
         tokens = list(run.get("tokens", ())) if run.get("clean_all") or host in run.get("uncleaned", ()) else []
-        facts = self.variables[OBSERVED].get("facts")
-        ours = self._task.delegate_to or (facts and facts["cluster"]["digest"])
-        statuses = run.get("statuses", "{}") if ours else "{}"
-        if not (facts or self._task.delegate_to) or (statuses == "{}" and not tokens):
+        standings = run.get("standings", "")
+        if not self._task.delegate_to:
+            facts = self.variables[OBSERVED].get("facts")
+            if not facts:
+                return {}
+            if not facts["cluster"]["digest"] or facts["standings_digest"] == run.get("digest"):
+                standings = ""
+        if not (standings or tokens):
             return {}
-        options = {"statuses": statuses, "tokens": tokens}
+        options = {"standings": standings, "tokens": tokens}
         module = "hpcops.azure_rdma._benchmark_record"
         try:
             return call(lambda: self._execute_module(module, options, task_vars=self.variables), _CALL_SECONDS)
         except Lost as lost:
-            self._display.warning(f"{host} did not get the verdicts: {lost}")
+            self._display.warning(f"{host} keeps its old copy of the standings until a later run reaches it: {lost}")
             return {}

@@ -7,7 +7,10 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
+from ..module_utils._node.facts import NodeFacts
+from ..module_utils._plain import from_plain
 from ..plugin_utils._action import Action
+from ..plugin_utils._copies import keep, known_digests
 from ..plugin_utils._members import is_stuck
 from ..plugin_utils._module_results import failure_line
 
@@ -20,7 +23,7 @@ class ActionModule(Action):
         host = self._task.delegate_to or self.variables["inventory_hostname"]
         settings = self.settings_of(host) if self._task.delegate_to else self.settings
         options = {name: settings[name] for name in ("job_users", "mpi_root", "imds_url")}
-        options |= {"full": False, "listed_as": host, **args.get("options", {})}
+        options |= {"full": False, "listed_as": host, "known_copies": known_digests(), **args.get("options", {})}
         shown = list(args.get("shown", ()))
         answer, facts = self._ask(options)
         if "shown" in args and facts and _withheld(facts, shown):
@@ -40,7 +43,14 @@ class ActionModule(Action):
         except AnsibleError as error:
             answer = {"msg": error.message}
         # Not kept as facts: a fact cache would pass an earlier run's observation off as this run's.
-        return answer, answer.get("ansible_facts", {}).get("azure_rdma")
+        facts = answer.get("ansible_facts", {}).get("azure_rdma")
+        try:
+            if facts:
+                from_plain(NodeFacts, facts)
+                keep(answer.get("copies", ()))
+        except TypeError as error:
+            return {"msg": f"Its answer is damaged: {error}"}, None
+        return answer, facts
 
 
 def _withheld(facts: Mapping[str, Any], shown: list[str]) -> bool:

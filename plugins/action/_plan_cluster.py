@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..module_utils._cluster.model import Cluster, digest, dumps
+from ..module_utils._cluster.standing import awaiting_a_pass, entries
 from ..module_utils._errors import Refusal
 from ..plugin_utils._action import Action
-from ..plugin_utils._cluster import membership
+from ..plugin_utils._cluster import clones, membership
 from ..plugin_utils._cluster.build import build_cluster
 from ..plugin_utils._cluster.departures import refuse_unmeant_departures
 from ..plugin_utils._cluster.generations import newest_first, numbered
 from ..plugin_utils._cluster.results import write_results
+from ..plugin_utils._copies import stored_standings
 from ..plugin_utils._host_ranges import fold
 from ..plugin_utils._settings import controller_path
 from ..plugin_utils._topology.exports import slurm_lines
@@ -35,7 +38,9 @@ class ActionModule(Action):
         cluster, warnings = with_topology(build_cluster(members, stored), controller_path(dump) if dump else None)
         cluster = numbered(cluster, members)
         model = dumps(cluster)
-        stale = membership.stale_members(members, digest(model))
+        reinstalled = [machine.vm_id for machine in membership.reinstalled(stored, cluster)]
+        standings = awaiting_a_pass(clones.with_inherited(stored_standings(members), stored, cluster), reinstalled)
+        stale = membership.stale_members(members, digest(model), standings)
         inquiry = first or (membership.full_inquiry(members) if rounds == 1 else None)
         if inquiry and not membership.settled(members, digest(model)):
             return {"inquiry": inquiry, "round": rounds + 1, "pending": True}
@@ -52,15 +57,15 @@ class ActionModule(Action):
         # With no stored model to fall back on, the lists in the output folder may know more than this run does.
         partial = not stored and membership.unlisted(members, cluster) and (self.output_dir / "machines.yml").exists()
         settings, check_mode = members[0].settings, self._task.check_mode
-        diff = [] if partial else write_results(cluster, settings, self.output_dir, check_mode=check_mode)
+        diff = [] if partial else write_results(cluster, standings, settings, self.output_dir, check_mode=check_mode)
         return {
             **self._slurm_topology(cluster, outside),
             "pending": bool(stale),
             "model": model if stale else "",
             "stale": {member.host: True for member in stale if member.selected},
             "outside": outside,
-            "verdicts": self.stored_state.verdicts if stored else {},
-            "reinstalled": [machine.vm_id for machine in membership.reinstalled(stored, cluster)],
+            "verdicts": json.dumps(entries(standings)) if stale else "",
+            "reinstalled": reinstalled,
             # `changed` is kept for nodes: Ansible would book this against whichever host came first.
             **({"msg": f"Wrote {', '.join(diff)}"} if diff else {}),
         }

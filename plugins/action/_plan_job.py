@@ -9,6 +9,7 @@ from ..module_utils._errors import Refusal
 from ..module_utils._files import File, apply
 from ..plugin_utils._action import Action
 from ..plugin_utils._cluster.membership import Inquiry, first_inquiry
+from ..plugin_utils._copies import stored_standings
 from ..plugin_utils._jobs.plan import job_cluster, plan_job
 from ..plugin_utils._jobs.reading import read_job
 from ..plugin_utils._jobs.running import launching_host, longest_run, start_argv
@@ -29,7 +30,7 @@ class ActionModule(Action):
             return vars(first_inquiry(self.members) or Inquiry((), 0))
         try:
             cluster = job_cluster(self.members, self.stored_cluster)
-            plan = plan_job(job, cluster, self.members, runs_now=target in RUN_TARGETS)
+            plan = plan_job(job, cluster, self.members, stored_standings(self.members), runs_now=target in RUN_TARGETS)
             rendered = render(plan, target, self.settings["job_resources"])
         except Refusal:
             # An earlier run's file must not be submitted in place of the one that was refused.

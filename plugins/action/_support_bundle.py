@@ -12,6 +12,7 @@ from ..plugin_utils._action import Action
 from ..plugin_utils._health.assessment import health_report
 from ..plugin_utils._health.bundle import MAX_EVIDENCE_HOSTS, Case, archive, contents, last_validation
 from ..plugin_utils._host_ranges import fold
+from ..plugin_utils._record import read_record
 
 # Registered by the rdma_health role.
 EVIDENCE = "_rdma_health_evidence"
@@ -20,7 +21,7 @@ EVIDENCE = "_rdma_health_evidence"
 class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         health = health_report(self.members, self.output_dir, date.today())
-        case = Case(self.members, health, last_validation(self.output_dir))
+        case = Case(self.members, health, last_validation(self.output_dir), read_record(self.members, self.output_dir))
         affected = case.affected()
         asked = [member.host for member in affected if member.facts][:MAX_EVIDENCE_HOSTS]
         if args["step"] == "plan":

@@ -10,7 +10,6 @@ from functools import cached_property
 from typing import Any
 
 from ..module_utils._errors import Refusal
-from ..module_utils._files import File, apply
 from ..module_utils._findings import Finding
 from ..module_utils._launch.faults import Fault
 from ..module_utils._launch.processes import new_token
@@ -18,24 +17,24 @@ from ..module_utils._launch.secrets import masker
 from ..module_utils._plain import from_plain
 from ..module_utils._validate.launchers import next_launcher
 from ..module_utils._validate.limits import limits_for
-from ..module_utils._validate.plan import Plan, Result, Survey, packed, unpacked
-from ..module_utils._validate.progress import LEASE_FACTOR
+from ..module_utils._validate.plan import Plan, Result, Survey
 from ..module_utils._validate.workload import workload_for
 from ..plugin_utils._action import Action
-from ..plugin_utils._output import PREVIOUS, VALIDATION_RESULTS, earlier_result, retire
-from ..plugin_utils._reports.baseline import read_baseline, read_report
-from ..plugin_utils._reports.publish import write_report
-from ..plugin_utils._reports.report import Report
+from ..plugin_utils._output import VALIDATION_RESULTS, earlier_result, retire
+from ..plugin_utils._record import ClusterRecord, read_record
+from ..plugin_utils._reports.baseline import read_baseline
 from ..plugin_utils._reports.validation import Benchmark, Setup
-from ..plugin_utils._reports.wording import headline
+from ..plugin_utils._reports.wording import headline, printable
 from ..plugin_utils._settings import controller_path
 from ..plugin_utils._validation.calls import Lost, call
-from ..plugin_utils._validation.conclusion import aftermath, conclude, masked
+from ..plugin_utils._validation.conclusion import Run, circumstances_of, conclude
+from ..plugin_utils._validation.following import run_engine
 from ..plugin_utils._validation.imb_source import imb_source
-from ..plugin_utils._validation.planning import extra_of, nodes_of, sweep_wheels
-from ..plugin_utils._validation.scope import Scope, scope_of
+from ..plugin_utils._validation.partners import known_good
+from ..plugin_utils._validation.planning import extra_of, nodes_of, ssh_targets, sweep_wheels
+from ..plugin_utils._validation.results import to_do_on_nodes, write_results
+from ..plugin_utils._validation.scope import Scope, can_launch, scope_of
 
-_LEASE_SECONDS = 15
 _CALL_SECONDS = 180
 
 
@@ -50,38 +49,55 @@ class ActionModule(Action):
         self.surveys = [from_plain(Survey, survey) for survey in earlier.get("surveys", ())]
         self.tokens = list(earlier.get("tokens", ()))
         self.started = earlier.get("started", time.time())
-        scope = scope_of(self.members, self._earlier_healthy())
-        self.setup = Setup(self.settings["fabric"], scope.selected, scope.outside, self.settings["validate_depth"])
-        result = None
+        self.here = self._task.delegate_to or self.variables["inventory_hostname"]
+        # Only the role is sure to call again on the host that we name.
+        in_loop = "earlier" in args
+        scope = scope_of(self.members, known_good(self.members, self.record, self.output_dir), self.record.cluster)
+        pools = {member.host: self.record.pool_of(member) for member in self.members}
+        self.setup = Setup(self.settings["fabric"], scope.outside, self.settings["validate_depth"], pools=pools)
+        self.result: Result | None = None
         try:
-            launcher, result = self._attempt(scope) if scope.fit else (None, None)
-            if launcher:
-                handed_on = {"surveys": self.surveys, "tokens": self.tokens, "started": self.started}
-                return {"failed": True, "msg": f"{launcher} should launch.", "next_launcher": launcher, **handed_on}
+            successor = self._attempt(scope, in_loop) if scope.fit else self._host_to_knock_from(in_loop)
         except Refusal as refusal:
-            step = "Put that right and run again."
-            scope.findings.append(Finding("validation-refused", "error", (), str(refusal), step))
-        return self._publish(conclude(self.setup, scope, self.surveys, result), result)
+            successor = None
+            scope.findings.append(_refused(str(refusal), "Put that right and run again."))
+        if not successor:
+            return self._publish(scope)
+        handed_on = {"next_launcher": successor, "surveys": self.surveys, "tokens": self.tokens}
+        handed_on["started"] = self.started
+        if in_loop:
+            return {"failed": True, "msg": f"{successor} should launch.", **handed_on}
+        step = f"Delegate the task to {successor}, or use the role mpi_benchmark, which does that by itself."
+        scope.findings.append(_refused(f"{self.here} cannot launch the benchmarks.", step))
+        return {**self._publish(scope), **handed_on}
 
-    def _attempt(self, scope: Scope) -> tuple[str | None, Result | None]:
-        """Either the host to try next, or what this one found, or neither if no launcher will do."""
-        here = self._task.delegate_to or self.variables["inventory_hostname"]
+    @cached_property
+    def record(self) -> ClusterRecord:
+        return read_record(self.members, self.output_dir)
+
+    def _attempt(self, scope: Scope, in_loop: bool) -> str | None:
+        """Returns the host to try next. None if this one has done the work, or if no launcher will do."""
         hosts = [member.host for member in scope.fit]
-        plan = self._plan(scope, here)
-        if here not in hosts:
-            return next_launcher(hosts, self.surveys), None
-        self.tokens.append(plan.token)
+        plan = self._plan(scope)
+        bystanders = () if in_loop else (member.host for member in self.members if can_launch(member, plan.mpi))
+        if self.here not in (*hosts, *bystanders):
+            return next_launcher(hosts, self.surveys)
         try:
-            result = self._run(plan)
+            self.result = run_engine(plan, self._call_engine, self._say, self.tokens)
         except Lost as lost:
             fault = Fault("host-lost", f"Ansible lost it while it was the launcher: {lost}")
-            result = Result(Survey(here, {here: fault}, lost=True))
-        if result.refusal:
-            raise Refusal(result.refusal)
-        self.surveys.append(result.survey)
-        return (None, result) if result.diagnosis else (next_launcher(hosts, self.surveys), None)
+            self.result = Result(Survey(self.here, {self.here: fault}, lost=True))
+        if self.result.refusal:
+            raise Refusal(self.result.refusal)
+        self.surveys.append(self.result.survey)
+        return None if self.result.diagnosis else next_launcher(hosts, self.surveys)
 
-    def _plan(self, scope: Scope, launcher: str) -> Plan:
+    def _host_to_knock_from(self, in_loop: bool) -> str | None:
+        """With nothing to launch, a node that answers is still needed to tell whether the others are dead."""
+        answering = [member.host for member in self.members if member.facts]
+        return answering[0] if in_loop and answering and self.here not in answering else None
+
+    def _plan(self, scope: Scope) -> Plan:
         assert scope.mpi
         settings, mpi = scope.fit[0].settings, scope.mpi
         fabric, workload = settings["fabric"], workload_for(settings)
@@ -97,7 +113,7 @@ class ActionModule(Action):
             mpi=mpi,
             user=settings["job_users"][0],
             nodes=nodes_of(scope.fit, fabric),
-            launcher=launcher,
+            launcher=self.here,
             limits=limits,
             workload=workload,
             ready_seconds=max(0, settings["ready_timeout"] - (time.time() - self.started)),
@@ -107,56 +123,58 @@ class ActionModule(Action):
             surveys=tuple(self.surveys),
             wheels=sweep_wheels(scope.fit) if all_pairs else {},
             imb_source=base64.b64encode(imb_source(settings["mpi_source"])).decode() if needs_imb else "",
+            held_paths=tuple(dict.fromkeys(hosts for hosts, hold in self.record.holds() if hold.peer)),
         )
         benchmark = Benchmark(workload.sizes, workload.imb_iterations, mpi=f"{mpi.kind} {mpi.version}".strip())
-        how = {"host": launcher, "account": plan.user, "method": settings["validate_launcher"], "image": plan.image}
+        how = {"host": self.here, "account": plan.user, "method": settings["validate_launcher"], "image": plan.image}
         how = {key: text for key, text in how.items() if text}
         self.setup = replace(self.setup, benchmark=benchmark, limits=limits, launcher=how)
         return plan
 
-    def _run(self, plan: Plan) -> Result:
-        options = {"token": plan.token, "user": plan.user, "lease": _LEASE_SECONDS}
-        answer, overhead = self._slice({**options, "plan": packed(plan)})
-        if "unfit" in answer:
-            return Result(Survey(plan.launcher, {plan.launcher: Fault("probe-failed", answer["unfit"])}, lost=True))
-        while "result" not in answer:
-            # Short, so that the run ends soon after its controller, yet safely above the gap between two calls.
-            lease = _LEASE_SECONDS + LEASE_FACTOR * overhead
-            answer, overhead = self._slice({**options, "offset": answer["offset"], "lease": lease})
-        return unpacked(Result, answer["result"])
+    def _call(self, module: str, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        name = f"hpcops.azure_rdma.{module}"
+        return call(lambda: self._execute_module(name, dict(options), task_vars=self.variables), _CALL_SECONDS)
 
-    def _slice(self, options: Mapping[str, Any]) -> tuple[Mapping[str, Any], float]:
-        started = time.monotonic()
-        module = "hpcops.azure_rdma._benchmark_engine"
-        answer = call(lambda: self._execute_module(module, dict(options), task_vars=self.variables), _CALL_SECONDS)
-        for line in answer["lines"]:
-            self._display.display(self._mask(line))
-        return answer, time.monotonic() - started - answer["seconds"]
+    def _call_engine(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        return self._call("_benchmark_engine", options)
+
+    def _say(self, line: str) -> None:
+        self._display.display(printable(self._mask(line))[:600])
 
     @cached_property
     def _mask(self) -> Callable[[str], str]:
         return masker(extra_of(member) for member in self.members if member.facts)
 
-    def _earlier_healthy(self) -> set[str]:
-        if all(member.selected for member in self.members):
-            return set()
+    def _dead(self, scope: Scope) -> list[str]:
+        """Ansible also fails on a wrong key or address, so another node has to find them silent too."""
+        absent = [member for member in self.members if member.host in scope.selected and not member.facts]
+        targets = ssh_targets(absent, self.record.cluster)
+        if not targets or self.here in targets:
+            return []
         try:
-            report = read_report(self.output_dir / PREVIOUS / VALIDATION_RESULTS[0])
-        except Refusal:
-            return set()
-        hosts = report["hosts"] if report.get("fabric") == self.settings["fabric"] else {}
-        return {host for host, entry in hosts.items() if isinstance(entry, dict) and entry.get("status") == "healthy"}
+            silent = self._call("_benchmark_knock", {"targets": targets})["silent"]
+        except (Lost, Refusal):
+            return []
+        return [host for host in targets if host in silent]
 
-    def _publish(self, report: Report, result: Result | None) -> Mapping[str, Any]:
-        logs = result.logs if result else {}
-        apply((File(str(self.output_dir / name), self._mask(text)) for name, text in logs.items()), check_mode=False)
-        report = masked(report, self._mask)
-        page = write_report(report, self.output_dir)
+    def _publish(self, scope: Scope) -> Mapping[str, Any]:
+        circumstances = circumstances_of(self.members, scope, self.record.cluster, self.surveys, self._dead(scope))
+        run = Run(self.setup, scope, circumstances, self.surveys, self.result)
+        report, record = conclude(run, self.record, self._mask)
+        logs = {name: self._mask(text) for name, text in (self.result.logs if self.result else {}).items()}
+        page = write_results(report, record, logs, self.output_dir)
         return {
             "failed": report["verdict"] != "pass",
             "msg": headline(report),
             "verdict": report["verdict"],
             "report": str(self.output_dir / VALIDATION_RESULTS[0]),
             "page": str(page),
-            **aftermath(self.members, report, self.tokens, result),
+            **to_do_on_nodes(self.members, self.record, record),
+            "tokens": self.tokens,
+            "clean_all": not (self.result and self.result.diagnosis) or len(self.tokens) > 1,
+            "uncleaned": self.result.uncleaned if self.result else (),
         }
+
+
+def _refused(cause: str, step: str) -> Finding:
+    return Finding("validation-refused", "error", (), cause, step)

@@ -24,6 +24,7 @@ options:
       - The last verdicts, as the C(hosts) of C(report.json), the C(vms) of C(status.json), or a status for each name.
       - Nodes that failed are left out. Once any node has a verdict, an RDMA job also leaves out those without one.
       - Only C(status.json) is keyed by VM id, and so tells a replacement VM from the one that was validated.
+        Only it knows bad paths, whose two ends never share a job.
     type: dict
     default: {}
   groups:
@@ -154,11 +155,11 @@ def place_job(machines: Any, nodes: Any = None, **options: Any) -> dict[str, Any
         raise Refusal(f"place has no option {', '.join(unknown)}. Its options are {', '.join(_OPTIONS)}.")
     options = given.read_fields({**options, "nodes": nodes}, _OPTIONS)
     listed = [given.read_machine(entry, given.ALL_FIELDS) for entry in given.entries(machines)]
-    members, statuses = given.with_verdicts(listed, options.pop("statuses", {}))
+    members, standings = given.with_standings(listed, options.pop("statuses", {}))
     cluster = Cluster(members, options.pop("fabric", "infiniband"))
     required = options.pop("required", True)
     try:
-        placement = place(cluster, statuses, Request(**options))
+        placement = place(cluster, standings, Request(**options))
     except NoFit as no_fit:
         if required:
             raise

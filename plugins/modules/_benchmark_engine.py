@@ -27,6 +27,10 @@ options:
     description: How many bytes of progress earlier calls returned.
     type: int
     default: 0
+  slurm:
+    description: Whether the run goes through Slurm.
+    type: bool
+    default: false
 """
 
 import time
@@ -35,6 +39,7 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils._module import run_module
+from ..module_utils._validate.loan import end_reservation
 from ..module_utils._validate.plan import Plan, unpacked
 from ..module_utils._validate.progress import LEASE_FACTOR
 from ..module_utils._validate.session import follow, start
@@ -45,6 +50,7 @@ SPEC = {
     "lease": {"type": "float", "required": True},
     "plan": {"type": "str", "no_log": True},
     "offset": {"type": "int", "default": 0},
+    "slurm": {"type": "bool", "default": False},
 }
 
 
@@ -53,7 +59,10 @@ def advance(module: AnsibleModule) -> dict[str, Any]:
     if given["plan"] and (unfit := start(unpacked(Plan, given["plan"]))):
         return {"unfit": unfit, "lines": [], "seconds": 0}
     lease = given["lease"] + LEASE_FACTOR * (time.monotonic() - began)
-    return follow(given["token"], given["user"], given["offset"], lease)
+    answer = follow(given["token"], given["user"], given["offset"], lease)
+    if given["slurm"] and "result" in answer:
+        end_reservation(given["token"])
+    return answer
 
 
 if __name__ == "__main__":

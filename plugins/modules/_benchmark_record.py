@@ -3,14 +3,14 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: _benchmark_record
-short_description: Private. Keep validation's verdicts on a node, and remove what a run left there
+short_description: Private. Keep the standings on a node, and remove what a run left there
 description:
-  - Writes C(status.json) only on nodes that the collection has set up.
+  - Writes C(status.json) and the host files, only on nodes that the collection has set up.
 author: The hpcops.azure_rdma contributors (@hpcops)
 options:
-  statuses:
-    description: The status of each VM, by VM id.
-    type: dict
+  standings:
+    description: The text of C(status.json), or nothing.
+    type: str
     required: true
   tokens:
     description: The runs whose processes and folders are to go.
@@ -19,19 +19,20 @@ options:
     default: []
 """
 
-import os
 from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils._cluster.status import status_file
-from ..module_utils._files import apply
+from ..module_utils._cluster.lists import host_files
+from ..module_utils._cluster.model import loads
+from ..module_utils._cluster.status import parse_standings, status_file, with_stored
+from ..module_utils._files import File, apply, read_text
 from ..module_utils._launch.processes import remove_run
 from ..module_utils._module import run_module
-from ..module_utils._paths import CONFIG_DIR
+from ..module_utils._paths import CLUSTER_JSON, CONFIG_DIR
 
 SPEC = {
-    "statuses": {"type": "dict", "required": True},
+    "standings": {"type": "str", "required": True},
     "tokens": {"type": "list", "elements": "str", "default": [], "no_log": False},
 }
 
@@ -39,8 +40,13 @@ SPEC = {
 def record(module: AnsibleModule) -> dict[str, Any]:
     for token in () if module.check_mode else module.params["tokens"]:
         remove_run(token)
-    statuses = module.params["statuses"]
-    files = [status_file(statuses)] if statuses and os.path.isdir(CONFIG_DIR) else []
+    model = read_text(CLUSTER_JSON)
+    if not (model and module.params["standings"]):
+        return {}
+    standings = with_stored(parse_standings(module.params["standings"], "The standings option"))
+    lists = host_files(loads(model, CLUSTER_JSON), standings)
+    # Last, since the node then counts as up to date.
+    files = [*(File(f"{CONFIG_DIR}/{name}", text) for name, text in lists.items()), status_file(standings)]
     return {"diff": apply(files, check_mode=module.check_mode)}
 
 

@@ -24,11 +24,11 @@ options:
     type: bool
     default: false
   verdicts:
-    description: The status of each VM id, for a node that holds no verdicts yet.
-    type: dict
-    default: {}
+    description: For each VM id a status, or its entry in C(status.json). The node keeps its own where that is newer.
+    type: json
+    default: "{}"
   reinstalled:
-    description: The ids of VMs whose verdict no longer holds.
+    description: The ids of VMs that have a new system, and so wait for a first pass again.
     type: list
     elements: str
     default: []
@@ -67,24 +67,24 @@ from ansible.module_utils.basic import AnsibleModule
 from ..module_utils._azure.vm import read_vm_id
 from ..module_utils._cluster import hosts_file
 from ..module_utils._cluster.publish import publish
+from ..module_utils._cluster.standing import awaiting_a_pass
 from ..module_utils._cluster.state import keyed_accounts, model_to_write
-from ..module_utils._cluster.status import handed_over
-from ..module_utils._files import apply
+from ..module_utils._cluster.status import parse_standings, with_stored
 from ..module_utils._module import run_module
 
 SPEC = {
     "cluster": {"type": "json"},
     "force": {"type": "bool", "default": False},
-    "verdicts": {"type": "dict", "default": {}},
+    "verdicts": {"type": "json", "default": "{}"},
     "reinstalled": {"type": "list", "elements": "str", "default": []},
 }
 
 
 def write(module: AnsibleModule) -> dict[str, Any]:
     cluster = model_to_write(module.params["cluster"], force=module.params["force"])
-    # Before the model: once that is written, the node counts as up to date.
-    diff = apply(handed_over(module.params["verdicts"], module.params["reinstalled"]), check_mode=module.check_mode)
-    diff += publish(cluster, keyed_accounts(read_vm_id()), check_mode=module.check_mode)
+    given = parse_standings(f'{{"vms": {module.params["verdicts"]}}}', "The verdicts option")
+    standings = awaiting_a_pass(with_stored(given), module.params["reinstalled"])
+    diff = publish(cluster, keyed_accounts(read_vm_id()), standings, check_mode=module.check_mode)
     for conflict in hosts_file.conflicts(hosts_file.wanted_text(cluster.machines), cluster.machines):
         module.warn(conflict)
     return {"diff": diff}

@@ -11,7 +11,8 @@ description:
   - It is set by the same C(azure_rdma_*) variables as the role C(hpcops.azure_rdma.mpi_benchmark), and belongs in a
     C(run_once) task after the role C(hpcops.azure_rdma.azure_rdma), which observes the nodes.
   - The role of the same name also changes launcher when it must, finds partners under C(--limit), and keeps the
-    verdicts on the nodes for C(rdma-run).
+    standings on the nodes, for C(rdma-run) and Slurm.
+  - A head node can launch if it has the job account and the MPI. Where the host cannot, the verdict is V(fail).
 author: The hpcops.azure_rdma contributors (@hpcops)
 options:
   earlier:

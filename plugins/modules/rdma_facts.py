@@ -35,6 +35,10 @@ options:
     description: The node's name in the cluster. With it, the node asks DNS for that name and for its host name.
     type: str
     default: ""
+  known_copies:
+    description: For the collection's own use. Also return the model and the standings, unless their digests are here.
+    type: list
+    elements: str
 attributes:
   check_mode:
     description: Can run in check mode.
@@ -174,8 +178,22 @@ ansible_facts:
           description: The NVLink domain on Grace systems, as the cluster UUID, a dot and the clique id.
           type: str
         status:
-          description: This VM's last verdict from validation, if it has had one.
+          description: This VM's standing in a word, if it has one.
           type: str
+        standings_digest:
+          description: Tells the copies of the standings apart. It is for the collection's own use.
+          type: str
+        firewall:
+          description: >-
+            Null unless firewalld or ufw runs. Its C(kind), and whether it is C(open) to all traffic from the cluster.
+          type: dict
+        ssh_port:
+          description: The port on which sshd listens.
+          type: int
+        login_rules:
+          description: The rules of sshd and PAM that may keep the first of O(job_users) out, each with a C(remedy).
+          type: list
+          elements: dict
         cluster:
           description: What the node holds of the cluster. It is for the collection's own use.
           type: dict
@@ -193,8 +211,10 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils._files import read_text
 from ..module_utils._module import run_module
 from ..module_utils._node.facts import observe
+from ..module_utils._paths import CLUSTER_JSON, STATUS_JSON
 
 SPEC = {
     "job_users": {"type": "list", "elements": "str", "default": []},
@@ -203,11 +223,16 @@ SPEC = {
     "full": {"type": "bool", "default": True},
     "with_model": {"type": "bool", "default": False},
     "listed_as": {"type": "str", "default": ""},
+    "known_copies": {"type": "list", "elements": "str"},
 }
 
 
 def gather(module: AnsibleModule) -> dict[str, Any]:
-    return {"ansible_facts": {"azure_rdma": observe(**module.params)}}
+    known = module.params.pop("known_copies")
+    facts = observe(**module.params)
+    digests = {CLUSTER_JSON: facts.cluster.digest, STATUS_JSON: facts.standings_digest}
+    new = [path for path, digest in digests.items() if digest and known is not None and digest not in known]
+    return {"ansible_facts": {"azure_rdma": facts}, **({"copies": list(map(read_text, new))} if new else {})}
 
 
 if __name__ == "__main__":

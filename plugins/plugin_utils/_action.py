@@ -23,7 +23,7 @@ from ._deadline import BoundedAction, Overdue
 from ._libraries import require_libraries
 from ._members import Member, check_agreement
 from ._module_results import failure_line
-from ._play import check_shape, settings_in, unparsed_sources, variables_of
+from ._play import check_shape, one_setting, settings_in, unparsed_sources, variables_of
 from ._settings import Settings, controller_path
 
 # Registered by the azure_rdma role.
@@ -42,6 +42,9 @@ class Action(BoundedAction):
     # True for one that knows nothing of other hosts, and so fits into any play.
     works_alone = False
 
+    def prepare(self, args: Mapping[str, Any]) -> None:
+        """What must happen even if the run is refused."""
+
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         """Do the job and return the task's result, which may hold dataclasses. Raise Refusal to fail the task."""
         raise NotImplementedError
@@ -50,6 +53,7 @@ class Action(BoundedAction):
         result: dict[str, Any] = {}
         try:
             result = super().run(tmp, task_vars)
+            self.prepare(self._task.args)
             require_libraries()
             if not self.works_alone:
                 check_shape(self._task.get_play().strategy, self.variables)
@@ -101,8 +105,10 @@ class Action(BoundedAction):
 
     @cached_property
     def output_dir(self) -> Path:
-        first = self.variables["groups"].get(self.settings["hosts"]) or [None]
-        return controller_path((self.settings_of(first[0]) if first[0] else self.settings)["output_dir"])
+        """Known even where another setting is refused, so that the last run's pass can always be retired."""
+        hosts = self.variables["groups"].get(one_setting("hosts", self.variables, self._templar))
+        variables = variables_of(hosts[0], self._task, self.variables) if hosts else self.variables
+        return controller_path(one_setting("output_dir", variables, self._templar))
 
     @cached_property
     def stored_state(self) -> ClusterState:

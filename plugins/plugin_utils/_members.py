@@ -39,6 +39,10 @@ class Member:
         return bool(self.settings["enabled"] and self.settings["has_adapter"])
 
     @property
+    def pool(self) -> str:
+        return str(self.settings["pool"] or (self.facts.size if self.facts else ""))
+
+    @property
     def name(self) -> str | None:
         """Its name in machine lists. A host that the inventory lists by address goes by its own host name."""
         if is_host_name(self.host):

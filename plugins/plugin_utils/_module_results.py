@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+_TRACEBACK = re.compile(r"Traceback \(most recent call last\):\r?\n(?:[ \t].*\n)*")
 
 
 def failure_text(result: Mapping[str, Any]) -> str:
@@ -13,8 +16,8 @@ def failure_text(result: Mapping[str, Any]) -> str:
 
 
 def failure_line(result: Mapping[str, Any]) -> str:
-    """The end of that text, which is where a traceback names its cause."""
-    return " ".join(failure_text(result).split())[-400:]
+    """The end of that text, and of a traceback only its cause."""
+    return " ".join(_TRACEBACK.sub("", failure_text(result)).split())[-400:]
 
 
 def _causes(event: Any) -> Iterator[str]:

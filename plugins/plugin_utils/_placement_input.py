@@ -14,6 +14,7 @@ from ansible.errors import AnsibleFilterError
 from ansible.module_utils.common.validation import check_type_bool, check_type_float, check_type_int
 
 from ..module_utils._cluster.model import Machine
+from ..module_utils._cluster.standing import STATUSES, Standing, read_standing
 from ..module_utils._errors import Refusal
 from ..module_utils._node.ports import Port
 
@@ -91,26 +92,25 @@ def read_machine(entry: Mapping[str, Any], fields: Sequence[str]) -> Machine:
         raise Refusal(f"{name}: {refusal}") from refusal
 
 
-def with_verdicts(machines: Sequence[Machine], given: Any) -> tuple[tuple[Machine, ...], dict[str, str]]:
-    """Verdicts may be keyed by VM id, as in status.json, or by name, as in report.json. Placement asks by VM id."""
-    verdicts = checked("statuses", mapping, given)
-    read = {str(key): _verdict(key, verdict) for key, verdict in verdicts.items()}
-    statuses = {}
-    for machine in machines:
-        keys = (machine.vm_id, machine.inventory_name, machine.name)
-        statuses[machine.name] = next((read[key] for key in keys if key in read), "")
-    # Names stand in for VM ids from here on: a list written by hand has none.
-    return tuple(replace(machine, vm_id=machine.name) for machine in machines), statuses
+def with_standings(machines: Sequence[Machine], given: Any) -> tuple[tuple[Machine, ...], dict[str, Standing]]:
+    """They may be keyed by VM id, as in status.json, or by name, as in report.json. Placement asks by VM id."""
+    standings = {str(key): _standing(key, entry) for key, entry in checked("statuses", mapping, given).items()}
+
+    def key_of(machine: Machine) -> str:
+        keys = (machine.vm_id, machine.inventory_name)
+        return next((key for key in keys if key in standings), machine.name)
+
+    return tuple(replace(machine, vm_id=key_of(machine)) for machine in machines), standings
 
 
-def _verdict(key: Any, verdict: Any) -> str:
-    entry = verdict if isinstance(verdict, Mapping) else {"status": verdict}
-    if entry.get("status") not in _STATUSES:
+def _standing(key: Any, entry: Any) -> Standing:
+    try:
+        return read_standing(entry)
+    except (TypeError, ValueError):
         raise Refusal(
             f"statuses has no status for {key!r}. Give the `hosts` of report.json, the `vms` of status.json, "
-            f"or one of {', '.join(_STATUSES)} for each name."
-        )
-    return str(entry["status"])
+            f"or one of {', '.join(STATUSES)} for each name."
+        ) from None
 
 
 def read_fields(entry: Mapping[str, Any], readers: Mapping[str, Callable[[Any], Any]]) -> dict[str, Any]:
@@ -146,7 +146,6 @@ def _rate(value: Any) -> float:
     return rate
 
 
-_STATUSES = ("healthy", "slow", "broken", "unreachable", "untested")
 _PORT: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("device", "link_layer", "state", "pci_address", "netdev", "driver"), text),
     "number": check_type_int,

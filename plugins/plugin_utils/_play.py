@@ -39,6 +39,13 @@ def settings_in(variables: Mapping[str, Any], templar: Any) -> Settings:
     return checked({name: _evaluated(name, variables[name], templar) for name in specs() if name in variables})
 
 
+def one_setting(name: str, variables: Mapping[str, Any], templar: Any) -> Any:
+    """Whatever may be wrong with the others."""
+    templar = templar.copy_with_new_env(available_variables=variables)
+    given = {PREFIX + name: _evaluated(PREFIX + name, variables.get(PREFIX + name), templar)}
+    return checked(given)[name]
+
+
 def _evaluated(name: str, value: Any, templar: Any) -> Any:
     # Ansible's own errors quote the line, and a filter's quote its input. Either may hold a secret.
     try:

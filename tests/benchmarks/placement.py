@@ -12,6 +12,7 @@ from dataclasses import replace
 from plugins.module_utils._cluster.model import Cluster
 from plugins.module_utils._placement.place import place
 from plugins.module_utils._placement.request import Request
+from support import standings
 from support.topology import fat_tree, span
 
 TREES = 40
@@ -104,7 +105,7 @@ def speed():
         mixed = Cluster(tuple(replace(machine, gpus=generator.choice((2, 4, 8))) for machine in even.machines))
         statuses = {machine.vm_id: "broken" if generator.random() < 0.1 else "healthy" for machine in even.machines}
         print(
-            f"{name:45} {seconds(even, {}, Request(512)):8.2f} {seconds(mixed, statuses, Request(512, gpus=1)):27.2f}"
+            f"{name:45} {seconds(even, {}, Request(512)):8.2f} {seconds(mixed, standings(statuses), Request(512, gpus=1)):27.2f}"
         )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from plugins.module_utils._cluster.standing import read_standing
 from plugins.module_utils._node.facts import NodeFacts
 from plugins.module_utils._node.ports import Port
 from plugins.plugin_utils._members import Member
@@ -43,3 +44,7 @@ def settings(**given):
 
 def member(host="n01", given=None, **changes):
     return Member(**{"host": host, "settings": settings(**given or {}), "facts": node(host)} | changes)
+
+
+def standings(statuses):
+    return {vm_id: read_standing(status) for vm_id, status in (statuses or {}).items()}

@@ -9,7 +9,7 @@ from plugins.module_utils._cluster.model import Cluster
 from plugins.plugin_utils._jobs.job import job_from
 from plugins.plugin_utils._jobs.plan import plan_job
 from plugins.plugin_utils._jobs.targets import RUN_TARGETS, render
-from support import member
+from support import member, standings
 from support.topology import machine
 
 CONTAINER_TARGETS = ("mpijob", "volcano", "openpai", "openpai_v1")
@@ -33,7 +33,8 @@ def planned(job=None, machines=None, members=None, *, runs_now=False, fabric="in
     job = job or job_from({"name": "demo", "command": "./app", "nodes": 2, "image": "example.org/app:1", **given})
     machines = machines or example_machines()
     members = members or [member(each.name) for each in machines]
-    return plan_job(job, Cluster(tuple(machines), fabric), members, runs_now=runs_now)
+    stored = {each.facts.vm_id: each.facts.status for each in members if each.facts and each.facts.status}
+    return plan_job(job, Cluster(tuple(machines), fabric), members, standings(stored), runs_now=runs_now)
 
 
 def rendered(target, *args, **given):

@@ -8,6 +8,7 @@ from itertools import combinations
 from plugins.module_utils._validate.diagnose import diagnose
 from plugins.module_utils._validate.limits import limits_for
 from plugins.module_utils._validate.measurements import MAX_SIDE_BY_SIDE, Endpoint, Launch, Outcome, Point
+from plugins.plugin_utils._record import ClusterRecord
 from plugins.plugin_utils._reports.validation import Benchmark, Setup, validation_report
 
 SIZES = (8, 4 * 2**20)
@@ -116,8 +117,8 @@ def judged(model, ends, fabric="infiniband", limits=None, **options):
     limits = limits or limits_for(fabric)
     diagnosis = diagnose(model, ends, limits, **options)
     depth = "all_pairs" if options.get("all_pairs") else "quick"
-    setup = Setup(fabric, tuple(diagnosis.statuses), depth=depth, benchmark=Benchmark(model.sizes), limits=limits)
-    return validation_report(setup, diagnosis)
+    setup = Setup(fabric, depth=depth, benchmark=Benchmark(model.sizes), limits=limits)
+    return validation_report(setup, diagnosis, ClusterRecord())
 
 
 def codes(report):

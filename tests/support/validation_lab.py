@@ -5,11 +5,14 @@ import subprocess
 from contextlib import contextmanager
 
 from lab.system import wait_for
+from plugins.module_utils._paths import CLUSTER_JSON, STATUS_JSON
 
 USER = "rdmajob"
 SHORT = {"launch_timeout": 12, "ready_timeout": 0, "message_sizes": [8, 65536], "iterations": 20}
 # These tests are not about speed, so on a busy machine only a gross difference should count.
 LENIENT = {"limits": {"tolerance": 0.6, "latency_factor": 1000}}
+# Enough work to tell a slow host on shaped links, by the default limits.
+STRICT = {"limits": None, "launch_timeout": None, "message_sizes": [8, 1048576], "iterations": 5}
 _OURS = "IMB[-]|hydr[a]|orte[d]|mpiru[n]|app.py[z]|login[-]|sru[n]|sallo[c]"
 
 
@@ -86,3 +89,39 @@ def stalled_run(lab, victim, **given):
             if run.poll() is None:
                 lab.run(["kill", "-KILL", pid])
             lab.heal()
+
+
+def holds(lab, on="n01"):
+    """The codes of the holds in one node's copy of the standings, by host. A path's is under both its ends."""
+    names = {machine["vm_id"]: machine["name"] for machine in _json(lab, on, CLUSTER_JSON)["machines"]}
+    found = {}
+    for vm_id, entry in _json(lab, on, STATUS_JSON).get("vms", {}).items():
+        for hold in entry.get("holds", ()):
+            ends = sorted(names[end] for end in (vm_id, hold.get("peer")) if end)
+            found.setdefault(" ".join(ends), []).append(hold["code"])
+    return found
+
+
+def job_hosts(lab, options="", on="n01"):
+    """The hosts that a job of rdma-run really runs on."""
+    return sorted(lab.sh(on, f"rdma-run {options} -- hostname", user=USER).stdout.split())
+
+
+def excluded(lab):
+    return (lab.output_dir / "exclude.txt").read_text().split()
+
+
+def holds_nobody(lab, report):
+    assert report["culprits"] == {"hosts": [], "pairs": []}, report["findings"]
+    assert set(statuses(report).values()) <= {"untested", "healthy"}, report["findings"]
+    assert (holds(lab), excluded(lab)) == ({}, [])
+
+
+def slow_down(lab, *victims):
+    lab.heal()
+    for host in lab.hosts:
+        lab.shape(host, 100 if host in victims else 1000)
+
+
+def _json(lab, host, path):
+    return json.loads(lab.sh(host, f"cat {path}", check=False).stdout or "{}")

@@ -11,14 +11,13 @@ from typing import Any
 from .._files import HEADER
 from .._plain import to_plain
 from .model import Cluster, Machine
+from .standing import Standings, out_of_jobs
 
 # JSON leaves these as they are; YAML refuses them or takes them for line breaks.
 _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
-def list_files(cluster: Cluster) -> dict[str, str]:
-    workers = [machine for machine in cluster.machines if machine.has_adapter and machine.rdma == cluster.enabled]
-    hydra = "".join(f"{machine.name}:{machine.cpu.cores}\n" for machine in workers)
+def list_files(cluster: Cluster, standings: Standings) -> dict[str, str]:
     switches = {
         "format": cluster.format,
         "enabled": cluster.enabled,
@@ -29,6 +28,17 @@ def list_files(cluster: Cluster) -> dict[str, str]:
     return {
         "machines.yml": f"{HEADER}format: {cluster.format}\nmachines:\n" + "".join(map(_entry, cluster.machines)),
         "cluster.yml": HEADER + "".join(_yaml_lines(switches)),
+        **host_files(cluster, standings),
+    }
+
+
+def host_files(cluster: Cluster, standings: Standings) -> dict[str, str]:
+    """A job on all of their hosts meets no held node and no held path."""
+    workers = [machine for machine in cluster.machines if machine.has_adapter and machine.rdma == cluster.enabled]
+    left_out = out_of_jobs(workers, standings)
+    workers = [machine for machine in workers if machine.name not in left_out]
+    hydra = "".join(f"{machine.name}:{machine.cpu.cores}\n" for machine in workers)
+    return {
         "hostfile.intel": hydra,
         "hostfile.mpich": hydra,
         "hostfile.openmpi": "".join(f"{machine.name} slots={machine.cpu.cores}\n" for machine in workers),
@@ -36,7 +46,7 @@ def list_files(cluster: Cluster) -> dict[str, str]:
 
 
 def _entry(machine: Machine) -> str:
-    public = to_plain(replace(machine, dns={}, host_keys=(), job_keys={}), compact=True)
+    public = to_plain(replace(machine, dns={}, host_keys=(), job_keys={}, open_firewall=None), compact=True)
     return "  - " + "    ".join(_yaml_lines(public))
 
 

@@ -12,10 +12,12 @@ from .._errors import Refusal
 from .._mpi import Mpi
 from .._names import is_address, is_host_name
 from .._node.ports import Port
-from .._node.system import Cpu
+from .._node.system import Cpu, read_addresses
 from .._plain import from_plain, to_plain
 
 FORMAT = 1
+# Clones of one image can share a VM id. In the model, this and its inventory name follow each clone's.
+CLONE_MARK = "+"
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,14 @@ class Machine:
     host_keys: tuple[str, ...] = ()
     # The public key of each job account on this machine.
     job_keys: dict[str, str] = field(default_factory=dict)
+    # None is the usual one.
+    ssh_port: int | None = None
+    # Those of its RDMA ports' interfaces, and the admin's consent to let the cluster through its firewall.
+    fabric_addresses: tuple[str, ...] = ()
+    open_firewall: bool | None = None
+
+    def has_id(self, vm_id: str) -> bool:
+        return self.vm_id.partition(CLONE_MARK)[0] == vm_id
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,14 @@ def loads(text: str, source: str) -> Cluster:
 def roster(hosts: Iterable[str]) -> str:
     """A digest of who belongs, by inventory name."""
     return digest(" ".join(sorted(hosts)))
+
+
+def own_machine(cluster: Cluster, vm_id: str) -> Machine | None:
+    """The entry of the node that this runs on."""
+    clones = [machine for machine in cluster.machines if machine.has_id(vm_id)]
+    if len(clones) > 1:
+        clones = [machine for machine in clones if machine.address in read_addresses().values()]
+    return clones[0] if clones else None
 
 
 def digest(text: str) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
+from .._azure.vm import read_vm_id
 from .._errors import Refusal
 from .._files import File, apply
 from .._identity import acting_as
@@ -14,16 +15,19 @@ from .._paths import CLUSTER_JSON, CONFIG_DIR
 from . import hosts_file
 from .accounts import Account
 from .cloud_init import boot_files
+from .firewall import fit_firewall
 from .lists import list_files
-from .model import Cluster, dumps
+from .model import Cluster, dumps, own_machine
+from .standing import Standings
+from .status import status_file
 from .trust import client_files, home_files, takes_any_host_key
 
 _HOME_SECONDS = 30
 
 
-def publish(cluster: Cluster, accounts: Sequence[Account], *, check_mode: bool) -> list[dict[str, str]]:
+def publish(cluster: Cluster, accounts: Sequence[Account], standings: Standings, *, check_mode: bool) -> list[dict[str, str]]:
     """`accounts` are those that the collection has given a key here, now or earlier. Returns what differed."""
-    files = [*_in_config_dir(list_files(cluster)), *_client_files(cluster, accounts), *boot_files()]
+    files = [*_in_config_dir(list_files(cluster, standings)), *_client_files(cluster, accounts), *boot_files()]
     hosts = hosts_file.wanted_text(cluster.machines)
     diffs = apply([*files, File(hosts_file.PATH, hosts, keep_mode=True)], check_mode=check_mode)
     if diffs and not check_mode:
@@ -31,6 +35,9 @@ def publish(cluster: Cluster, accounts: Sequence[Account], *, check_mode: bool) 
         apply(_client_files(cluster, accounts), check_mode=False)
     for account in accounts:
         diffs += in_time(partial(_publish_trust, account, cluster, check_mode), _HOME_SECONDS, account.home)
+    machine = own_machine(cluster, read_vm_id())
+    diffs += fit_firewall(cluster, consent=bool(machine and machine.open_firewall), check_mode=check_mode)
+    diffs += apply([status_file(standings)], check_mode=check_mode)
     # One long line that says nothing which the lists above do not.
     model = apply([File(CLUSTER_JSON, dumps(cluster))], check_mode=check_mode)
     return diffs + [{"prepared": f"{CLUSTER_JSON} follows the files above"} for _ in model]

@@ -14,10 +14,10 @@ from .._node.sysfs import children, value
 from .._paths import CLUSTER_JSON, KEYS_DIR
 from .accounts import KEY_NAME, Account, read_account, read_public_key
 from .homes import home_troubles, refuse_stuck_homes
-from .model import Cluster, Machine, digest, loads, roster
+from .model import Cluster, Machine, digest, loads, own_machine, roster
 from .own_names import DnsName, names_in_dns
 from .publish import publish
-from .status import read_statuses
+from .status import with_stored
 
 # Above the ids that useradd hands out, and below those of systemd's dynamic users.
 JOB_IDS = range(30000, 60000)
@@ -33,9 +33,8 @@ class ClusterState:
     key_count: int = 0
     # Whether the node's lists, names and trust still match the stored model.
     intact: bool = False
-    # The stored model's text and the verdicts by VM id, when they were asked for.
+    # The stored model's text, when it was asked for.
     model: str = ""
-    verdicts: dict[str, str] = field(default_factory=dict)
     # Only when the node is told the name that it is listed under.
     dns: dict[str, DnsName] = field(default_factory=dict)
     host_keys: tuple[str, ...] = ()
@@ -53,11 +52,15 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
     stored, intact = None, False
     try:
         stored = loads(text, CLUSTER_JSON) if text else None
-        intact = stored is not None and os.geteuid() == 0 and not (stuck or publish(stored, keyed, check_mode=True))
+        intact = (
+            stored is not None
+            and os.geteuid() == 0
+            and not (stuck or publish(stored, keyed, with_stored({}), check_mode=True))
+        )
     except Refusal:
         pass  # Writing the files puts it right, or fails with the same reason.
     machines = stored.machines if stored else ()
-    own = next((machine for machine in machines if machine.vm_id == vm_id), None)
+    own = own_machine(stored, vm_id) if stored else None
     found = {account.name: account for account in (*keyed, *_as_stored(stuck, machines))}
     accounts = {name: account for name in job_users if (account := found.get(name) or read_account(name, vm_id))}
     return ClusterState(
@@ -68,7 +71,6 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         key_count=sum(len(machine.host_keys) + len(machine.job_keys) for machine in machines),
         intact=intact,
         model=text if stored and with_model else "",
-        verdicts=read_statuses() if with_model else {},
         dns=names_in_dns(read_resolver(), os.uname().nodename, listed_as, own) if listed_as else {},
         host_keys=_host_keys(),
         accounts=accounts,

@@ -1,32 +1,46 @@
-"""The last verdict on each VM. Keyed by VM id, so a new VM under an old name starts with none."""
+"""status.json: a node's copy of every VM's standing."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
 
 from .._errors import Refusal
 from .._files import File, read_text
-from .._paths import STATUS_JSON
+from .._paths import CLUSTER_JSON, STATUS_JSON
+from .model import CLONE_MARK, digest, loads, own_machine
+from .standing import Standing, Standings, dumps, joined, read_standing
 
 
-def read_statuses(path: str = STATUS_JSON) -> dict[str, str]:
-    """The status (healthy, slow, broken and so on) by VM id."""
-    text = read_text(path)
+def parse_standings(text: str, source: str) -> dict[str, Standing]:
     try:
-        return {vm_id: entry["status"] for vm_id, entry in json.loads(text)["vms"].items()} if text else {}
+        return {vm_id: read_standing(entry) for vm_id, entry in json.loads(text)["vms"].items()} if text else {}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise Refusal(f"{path} is damaged. Delete it and run hpcops.azure_rdma.validate.") from error
+        raise Refusal(
+            f"{source} is damaged. Run hpcops.azure_rdma.cluster, which gives it the other nodes' copy."
+        ) from error
 
 
-def status_file(statuses: Mapping[str, str], path: str = STATUS_JSON) -> File:
-    """The file with `statuses` laid over what it holds. It has no times, so an equal verdict changes nothing."""
-    vms = {vm_id: {"status": status} for vm_id, status in {**read_statuses(path), **statuses}.items()}
-    return File(path, json.dumps({"format": 1, "vms": vms}, indent=1, sort_keys=True) + "\n")
+def read_standings(path: str = STATUS_JSON) -> dict[str, Standing]:
+    return parse_standings(read_text(path), path)
 
 
-def handed_over(known: Mapping[str, str], reinstalled: Iterable[str], path: str = STATUS_JSON) -> list[File]:
-    """A new node learns the verdicts that the others hold, and a VM with a new system loses its own."""
-    held = read_statuses(path) or known
-    voided = {vm_id: "untested" for vm_id in reinstalled if vm_id in held}
-    return [status_file({**held, **voided}, path)] if held else []
+def own_status(vm_id: str, path: str = STATUS_JSON) -> tuple[str, str]:
+    """This node's status, if it has one, and the digest of its copy."""
+    text = read_text(path)
+    standings = parse_standings(text, path)
+    if any(known.startswith(vm_id + CLONE_MARK) for known in standings):
+        machine = own_machine(loads(read_text(CLUSTER_JSON), CLUSTER_JSON), vm_id)
+        vm_id = machine.vm_id if machine else vm_id
+    return standings[vm_id].status if vm_id in standings else "", digest(text) if text else ""
+
+
+def with_stored(standings: Standings, path: str = STATUS_JSON) -> dict[str, Standing]:
+    """Joined with the copy at `path`, which another run may have changed meanwhile. A damaged one adds nothing."""
+    try:
+        return joined(read_standings(path), standings)
+    except Refusal:
+        return dict(standings)
+
+
+def status_file(standings: Standings, path: str = STATUS_JSON) -> File:
+    return File(path, dumps(standings) if standings else None)

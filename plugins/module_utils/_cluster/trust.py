@@ -41,6 +41,9 @@ def client_files(machines: Sequence[Machine], unchecking: Sequence[str] = ()) ->
     if in_dns:
         but = f" !localuser {','.join(unchecking)}" if unchecking else ""
         config += _section(f"Match originalhost {','.join(in_dns)}{but}", _OUR_HOST_KEYS)
+    for machine in machines:
+        if machine.ssh_port:
+            config += _section(f"Host {' '.join(names[machine.address])}", f"Port {machine.ssh_port}")
     return {"known_hosts": HEADER + "".join(known), "ssh_config": HEADER + config}
 
 

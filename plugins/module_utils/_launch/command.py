@@ -23,7 +23,6 @@ class Command:
     def write_files(self) -> None:
         for name, text in self.files.items():
             Path(name).write_text(text)
-            os.chmod(name, 0o700)
 
 
 def launcher_command(
@@ -55,8 +54,9 @@ def launcher_command(
         agent = str(folder / "ssh")
         files = {hostfile: "".join(f"{host}\n" for host in hosts), agent: _hydra_agent(ssh, mark)}
         environment |= {"I_MPI_HYDRA_BRANCH_COUNT": "0", "I_MPI_JOB_RESPECT_PROCESS_PLACEMENT": "0"}
-        own = ["-bootstrap", "ssh", "-bootstrap-exec", agent, "-f", hostfile, "-ppn", str(ranks_per_node)]
-        own += ["-genvlist", ",".join(names)]
+        # Through sh, since the folder may be noexec. Only for rsh does Hydra put no flags of its own before the script.
+        own = ["-bootstrap", "rsh", "-bootstrap-exec", "/bin/sh", "-bootstrap-exec-args", agent]
+        own += ["-f", hostfile, "-ppn", str(ranks_per_node), "-genvlist", ",".join(names)]
     else:
         # Its mapper knows the launcher's own node by no other name than the one that the node calls itself.
         known = [os.uname().nodename if host == here else host for host in hosts]
@@ -71,13 +71,8 @@ def launcher_command(
 
 
 def _hydra_agent(ssh: Sequence[str], mark: str) -> str:
-    """Hydra has no other way to mark its proxies. Its own flags are dropped: -q would hide why ssh failed."""
-    return (
-        "#!/bin/sh\n"
-        'while [ "${1#-}" != "$1" ]; do shift; done\n'
-        "host=$1; shift\n"
-        f'exec {shlex.join(ssh)} "$host" env {mark} "$@"\n'
-    )
+    """Hydra has no other way to mark its proxies."""
+    return f'host=$1; shift\nexec {shlex.join(ssh)} "$host" env {mark} "$@"\n'
 
 
 def _open_mpi_settings(ssh: Sequence[str], mark: str) -> dict[str, str]:

@@ -37,12 +37,8 @@ def new_token() -> str:
 
 
 def scratch_folder(token: str) -> Path:
-    """Where a run keeps its files; not yet created. Hardened images mount /tmp noexec, and TMPDIR may be too long."""
-    usable = (
-        parent
-        for parent in _SCRATCH_PARENTS
-        if os.access(parent, os.W_OK) and not os.statvfs(parent).f_flag & os.ST_NOEXEC
-    )
+    """Where a run keeps its files; not yet created. TMPDIR may be too long for ssh's sockets, and so is not asked."""
+    usable = (parent for parent in _SCRATCH_PARENTS if os.access(parent, os.W_OK))
     return Path(next(usable, _SCRATCH_PARENTS[0]), SCRATCH_PREFIX + token)
 
 
@@ -61,18 +57,35 @@ def end_processes(token: str) -> None:
     """Kill them: a launcher that has lost a host ignores SIGTERM. It looks again, since they may be forking."""
     deadline = time.monotonic() + _KILL_SECONDS
     while (found := marked_processes(token)) and time.monotonic() < deadline:
-        for pid in found:
-            with contextlib.suppress(OSError):
-                os.kill(pid, signal.SIGKILL)
+        _kill(found)
         time.sleep(_TICK_SECONDS)
 
 
 def remove_run(token: str) -> None:
     """End a run's processes on this node and take its folders away."""
     end_processes(token)
+    _end_stuck_logins(token)
     for parent in _SCRATCH_PARENTS if token else ():
         for folder in Path(parent).glob(f"{SCRATCH_PREFIX}{glob.escape(token)}*"):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _end_stuck_logins(token: str) -> None:
+    """A shell that hangs in its login files has the token only in the command that it was given."""
+    sessions: dict[int, list[int]] = {}
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc")) if token else ()):
+        with contextlib.suppress(OSError):
+            sessions.setdefault(os.getsid(pid), []).append(pid)
+    for leader, pids in sessions.items():
+        with contextlib.suppress(OSError):
+            if (SCRATCH_PREFIX + token).encode() in Path(f"/proc/{leader}/cmdline").read_bytes():
+                _kill(pids)
+
+
+def _kill(pids: Sequence[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def never(_: str) -> bool:

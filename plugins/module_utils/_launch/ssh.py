@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import shlex
+import socket
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -18,9 +19,10 @@ from .processes import never, run_with_deadline
 
 T = TypeVar("T")
 
+_CONNECT_SECONDS = 10
 _OPTIONS = (
     "BatchMode=yes",
-    "ConnectTimeout=10",
+    f"ConnectTimeout={_CONNECT_SECONDS}",
     "UpdateHostKeys=no",
     "ForwardX11=no",
     "RequestTTY=no",
@@ -51,7 +53,11 @@ class Ssh:
         self.argv = ("ssh", *(f"-o{option}" for option in _OPTIONS), f"-oControlPath={folder}/login-%C")
 
     def command(self, host: str, argv: Sequence[str]) -> list[str]:
-        return [*self.argv, host, shlex.join(argv)]
+        # Only at this level does ssh pass on why PAM refuses a login. The first of two values counts.
+        return [self.argv[0], "-oLogLevel=INFO", *self.argv[1:], host, shlex.join(argv)]
+
+    def is_logged_in(self, host: str) -> bool:
+        return run_with_deadline([*self.argv, "-Ocheck", host], os.environ, _CONNECT_SECONDS).status == 0
 
     def ask(
         self,
@@ -78,6 +84,14 @@ class Ssh:
 def reply_to(argv: Sequence[str], stdin: bytes, seconds: float, give_up: Callable[[str], bool] = never) -> Reply:
     done = run_with_deadline(argv, os.environ, seconds, stdin=stdin, give_up=give_up)
     return Reply(done.stdout, fault_in(done.status, done.stdout, done.stderr))
+
+
+def takes_connections(address: str, port: int) -> bool:
+    try:
+        socket.create_connection((address, port), _CONNECT_SECONDS).close()
+    except OSError:
+        return False
+    return True
 
 
 def on_each(hosts: Iterable[str], work: Callable[[str], T]) -> dict[str, T]:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from .._errors import Refusal
 
-_SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEM_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
 
 def output_of(argv: Sequence[str], *, seconds: float = 10, env: Mapping[str, str] | None = None) -> str:
@@ -54,4 +54,4 @@ def run(argv: Sequence[str], seconds: float = 120, *, check: bool = True, env: M
 
 
 def _path() -> str:
-    return os.pathsep.join(filter(None, (os.environ.get("PATH"), _SYSTEM_PATH)))
+    return os.pathsep.join(filter(None, (os.environ.get("PATH"), SYSTEM_PATH)))

@@ -11,14 +11,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from .._azure.vm import AzureVm, read_azure, read_vm_id
+from .._cluster.firewall import read_firewall
 from .._cluster.state import ClusterState, read_cluster_state
-from .._cluster.status import read_statuses
+from .._cluster.status import own_status
 from .._errors import Refusal
 from .._health.inspection import Inspection, inspect
 from .._health.logs import kernel_log
 from .._mpi import Mpi, find_mpis
+from .firewall import Firewall
 from .gpus import read_gpu_vendors, read_nvlink_clique
 from .libraries import lacking_by_fabric, loadable_libraries
+from .logins import USUAL_PORT, LoginRule, read_login_rules, sshd_port
 from .memlock import Limit, read_memlock
 from .patience import in_time
 from .ports import PciAdapter, Port, read_pci_adapters, read_ports
@@ -68,8 +71,14 @@ class NodeFacts:
     interconnect_group: str = ""
     interconnect_subgroup: str = ""
     nvlink_clique: str = ""
-    # This VM's last verdict, if it has had one.
+    # None where neither firewalld nor ufw runs.
+    firewall: Firewall | None = None
+    ssh_port: int = USUAL_PORT
+    # Those that bear on the first job account.
+    login_rules: tuple[LoginRule, ...] = ()
+    # This VM's standing in a word, by this node's own copy of the standings, and the digest of that copy.
     status: str = ""
+    standings_digest: str = ""
     cluster: ClusterState = field(default_factory=ClusterState)
     # Only in the full observation.
     inspection: Inspection | None = None
@@ -108,6 +117,9 @@ def observe(
     mpis: tuple[Mpi, ...] = part(
         "mpis", (), lambda: in_time(lambda: find_mpis(mpi_root), _MPI_SECONDS, mpi_root or "/opt")
     )
+    addresses: dict[str, str] = part("addresses", {}, read_addresses)
+    address = next(iter(addresses.values()), "")
+    status, standings_digest = part("status", ("", ""), lambda: own_status(vm_id))
     return NodeFacts(
         hostname=system.nodename,
         vm_id=vm_id,
@@ -119,7 +131,7 @@ def observe(
         os=distribution,
         cpu=read_cpu(root),
         memory_mb=read_memory_mb(root),
-        addresses=part("addresses", {}, read_addresses),
+        addresses=addresses,
         ports=ports,
         pci_adapters=adapters,
         stack=part("stack", Stack(), lambda: read_stack(root, kernel_log() if full or undriven else "")),
@@ -135,7 +147,11 @@ def observe(
         **vars(placement),
         # nvidia-smi can take seconds, and only Grace systems have NVLink between nodes.
         nvlink_clique=read_nvlink_clique() if "nvidia" in gpus and system.machine == "aarch64" else "",
-        status=part("status", "", lambda: read_statuses().get(vm_id, "")),
+        firewall=part("firewall", None, lambda: read_firewall(processes)),
+        ssh_port=sshd_port(processes, root),
+        login_rules=part("login rules", (), lambda: read_login_rules(job_users[0], address, root)) if job_users else (),
+        status=status,
+        standings_digest=standings_digest,
         cluster=part(
             "cluster",
             ClusterState(),

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._cluster.model import Cluster, Machine
+from .._cluster.standing import Standings
 from .._errors import Refusal
 from .._names import some_names
 from .eligibility import adapters, obstacles, was_validated
@@ -42,10 +43,10 @@ class NoFit(Refusal):
         self.reasons, self.largest, self.left_out = tuple(reasons), largest, left_out
 
 
-def place(cluster: Cluster, statuses: Mapping[str, str], request: Request) -> Placement:
-    """The best nodes inside one partition. `statuses` are the last verdicts by VM id. Raises NoFit."""
+def place(cluster: Cluster, standings: Standings, request: Request) -> Placement:
+    """The best nodes inside one partition. Raises NoFit."""
     asked = _asked(cluster, request)
-    left_out = obstacles(asked, cluster, statuses, request)
+    left_out = obstacles(asked, cluster, standings, request)
     usable = (machine for machine in asked if machine.name not in left_out)
     scores = {machine.name: score(machine, adapters(machine, cluster.fabric), request) for machine in usable}
     # From the whole cluster, so that a switch's tier does not depend on who is left out.
@@ -67,7 +68,7 @@ def place(cluster: Cluster, statuses: Mapping[str, str], request: Request) -> Pl
     reasons.append(_span_reason(top, len(leaves), count))
     if len(set(scores.values())) > 1:
         reasons.append(f"Among equally close nodes, the best {request.policy} scores were taken.")
-    if request.rdma and not was_validated(cluster, statuses):
+    if request.rdma and not was_validated(cluster, standings):
         reasons.append("No node has been validated, so none is known to be healthy; run hpcops.azure_rdma.validate.")
     return Placement(
         machines=tuple(ranked),

@@ -6,10 +6,11 @@ import os
 import re
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from .._cluster.model import Cluster, Machine, loads
-from .._cluster.status import read_statuses
+from .._cluster.standing import NEW, Standings
+from .._cluster.status import read_standings
 from .._errors import Refusal
 from .._files import read_text
 from .._findings import Finding
@@ -23,8 +24,6 @@ from .slurm import slurm
 
 REASON_PREFIX = "azure-rdma: "
 
-_FAILED = ("broken", "slow")
-
 
 def check_and_drain() -> int:
     """slurmd runs this as root, with its own limits, which job steps inherit."""
@@ -34,7 +33,7 @@ def check_and_drain() -> int:
         machine = next((machine for machine in cluster.machines if machine.name == name), None)
         if not machine:
             raise Refusal(f"This node is not in {CLUSTER_JSON}. Run hpcops.azure_rdma.site.")
-        faults = node_faults(cluster, machine, read_ports(counters=False), read_statuses(), lift_memlock())
+        faults = node_faults(cluster, machine, read_ports(counters=False), read_standings(), lift_memlock())
         node = os.environ.get("SLURMD_NODENAME") or socket.gethostname().partition(".")[0]
         if change := state_change(slurm("scontrol", "show", "node", node), faults):
             slurm("scontrol", "update", f"NodeName={node}", *change)
@@ -47,7 +46,7 @@ def check_and_drain() -> int:
 
 
 def node_faults(
-    cluster: Cluster, machine: Machine, ports: Sequence[Port], statuses: Mapping[str, str], memlock: int | None
+    cluster: Cluster, machine: Machine, ports: Sequence[Port], standings: Standings, memlock: int | None
 ) -> list[Finding]:
     if not (machine.rdma and machine.has_adapter):
         return []
@@ -61,16 +60,25 @@ def node_faults(
             cause = f"It shows {present} of its {listed} {fabric} ports."
             findings.append(Finding("adapter-missing", "error", (host,), cause, ASK_AZURE))
         findings += memlock_findings(host, memlock, "Slurm job steps", SLURM_MEMLOCK_STEP)
-    if (status := statuses.get(machine.vm_id)) in _FAILED:
+    for hold in standings.get(machine.vm_id, NEW).own_holds:
+        cause = f"Validation found it {hold.status}" + (f" at {hold.since}: {hold.code}." if hold.since else ".")
         step = "Repair it as the report says, then run hpcops.azure_rdma.validate."
-        findings.append(Finding("validation-failed", "error", (host,), f"Validation found it {status}.", step))
+        if hold.source == "admin":
+            findings.append(Finding("quarantined", "error", (host,), hold.cause, hold.finding().next_step))
+        else:
+            findings.append(Finding("validation-failed", "error", (host,), cause, step))
     return [finding for finding in findings if finding.severity == "error"]
+
+
+def reason_in(shown: str) -> str:
+    """Why a node is drained or down, from `scontrol show node`."""
+    found = re.search(r"^[ \t]*Reason=(.*?)(?: \[[^\[\]]*\])?$", shown, re.MULTILINE)
+    return found[1] if found else ""
 
 
 def state_change(shown: str, faults: Sequence[Finding]) -> list[str]:
     """The arguments for `scontrol update`, given `scontrol show node`. Someone else's reason is never touched."""
-    found = re.search(r"^[ \t]*Reason=(.*?)(?: \[[^\[\]]*\])?$", shown, re.MULTILINE)
-    present = found[1] if found else ""
+    present = reason_in(shown)
     if present and not present.startswith(REASON_PREFIX):
         return []
     if not faults:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from .._cluster.model import loads
-from .._cluster.status import read_statuses
+from .._cluster.status import read_standings
 from .._environment import Variable, applied, mpi_variables
 from .._errors import Refusal
 from .._files import read_text
@@ -61,7 +61,7 @@ def _planned(options: Options) -> Plan:
     except FileNotFoundError as error:
         raise Refusal("The current folder no longer exists.") from error
     caller = Caller(environment, workdir, slurm.allocated(environment, cluster.machines))
-    return plan(options, cluster, read_statuses(), caller, new_token())
+    return plan(options, cluster, read_standings(), caller, new_token())
 
 
 def _run(options: Options, placed: Plan) -> int:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from .._cluster.model import Cluster, Machine
+from .._cluster.standing import Standings
 from .._environment import without_defaults
 from .._errors import Refusal
 from .._launch.processes import TOKEN_VARIABLE
@@ -47,7 +48,7 @@ class Caller:
     allocation: Mapping[str, str]
 
 
-def plan(options: Options, cluster: Cluster, statuses: Mapping[str, str], caller: Caller, token: str) -> Plan:
+def plan(options: Options, cluster: Cluster, standings: Standings, caller: Caller, token: str) -> Plan:
     rdma = not options.no_rdma
     if rdma and not cluster.enabled:
         raise Refusal(
@@ -60,7 +61,7 @@ def plan(options: Options, cluster: Cluster, statuses: Mapping[str, str], caller
     only = _candidates(options, cluster, caller.allocation)
     # Nodes that were named or allocated are all wanted: a job must not shrink because one is bad.
     count = options.nodes or (len(only) if only and (options.hosts or caller.allocation) else None)
-    placement = place(cluster, statuses, Request(count, rdma, options.gpus, options.groups, only))
+    placement = place(cluster, standings, Request(count, rdma, options.gpus, options.groups, only))
     machines = list(placement.machines)
     if options.hosts:
         order = {name: index for index, name in enumerate(options.hosts)}

@@ -6,7 +6,8 @@ import os
 import re
 import subprocess
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from .._launch.ssh import Reply, reply_to
 from .._node.schedulers import VALIDATION_JOB
 from .._run.slurm import helper_step, node_names, pmi_plugin, slurm, srun_command
 from .plan import Node
+from .progress import ALLOCATED_FILE
 from .workers import Workers
 
 _WAIT_SECONDS = 20
@@ -30,7 +32,7 @@ class SlurmWorkers(Workers):
     def arrive(self) -> dict[str, Reply]:
         self._pmi = pmi_plugin(self.plan.mpi)
         self._names, partition, self.findings = choose_nodes(
-            slurm("scontrol", "--oneliner", "show", "node"), self.plan.nodes
+            slurm("scontrol", "--oneliner", "show", "node"), self.plan.nodes, self.plan.lent
         )
         self.nodes = {host: node for host, node in self.nodes.items() if host in self._names}
         if len(self.nodes) < 2:
@@ -45,6 +47,7 @@ class SlurmWorkers(Workers):
         nodelist.write_text("".join(f"{name}\n" for name in names))
         options = [f"--partition={partition}", f"--nodes={len(names)}", f"--nodefile={nodelist}", "--exclusive"]
         options += ["--no-kill", f"--immediate={_WAIT_SECONDS}", f"--job-name={VALIDATION_JOB}", "--quiet"]
+        options += [f"--reservation={self.plan.reservation}"] if set(names) & set(self.plan.lent) else []
         # The allocation lasts as long as this pipe, and so ends with the engine however that ends.
         argv = ["salloc", *options, "sh", "-c", 'echo "$SLURM_JOB_ID"; exec cat']
         pipe = subprocess.PIPE
@@ -54,6 +57,7 @@ class SlurmWorkers(Workers):
         for line in self._holder.stdout:
             if line.strip().isdecimal():
                 os.environ["SLURM_JOB_ID"] = line.strip()
+                (self.own_folder / ALLOCATED_FILE).touch()
                 return
             said.append(line.strip())
         raise Refusal(f"Slurm gave {self.plan.user} no allocation: {' '.join(said[-3:])}")
@@ -83,30 +87,50 @@ class SlurmWorkers(Workers):
             self._holder.communicate(timeout=_WAIT_SECONDS)
 
 
-def choose_nodes(shown: str, nodes: Sequence[Node]) -> tuple[dict[str, str], str, list[Finding]]:
-    """From `scontrol --oneliner show node`: Slurm's names by host of those to allocate, where, and why not the rest."""
+@dataclass(frozen=True)
+class SlurmNode:
+    name: str
+    state: str
+    partitions: tuple[str, ...]
+
+    @property
+    def flags(self) -> set[str]:
+        return set(self.state.split("+"))
+
+
+def slurm_nodes(shown: str, nodes: Sequence[Node]) -> dict[str, SlurmNode]:
+    """From `scontrol --oneliner show node`, by host."""
     machines = [Machine(node.host, node.address, node.names[0], node.hostname) for node in nodes]
-    names = node_names(shown, machines)
     lines = (dict(re.findall(r"\b(NodeName|State|Partitions)=(\S+)", line)[::-1]) for line in shown.splitlines())
     known = {fields.get("NodeName"): fields for fields in lines}
-    states = {host: known[name].get("State", "") for host, name in names.items()}
-    idle = {host: known[names[host]].get("Partitions", "").split(",") for host in names if _is_idle(states[host])}
+    return {
+        host: SlurmNode(name, known[name].get("State", ""), tuple(known[name].get("Partitions", "").split(",")))
+        for host, name in node_names(shown, machines).items()
+    }
+
+
+def choose_nodes(
+    shown: str, nodes: Sequence[Node], lent: Collection[str] = ()
+) -> tuple[dict[str, str], str, list[Finding]]:
+    """Slurm's names by host of those to allocate, in which partition, and why not the rest."""
+    known = slurm_nodes(shown, nodes)
+    idle = {host: node.partitions for host, node in known.items() if is_idle(node.flags) or node.name in lent}
     partition = max(
         counts := Counter(name for own in idle.values() for name in own), key=counts.__getitem__, default=""
     )
-    chosen = {host: names[host] for host, own in idle.items() if partition in own}
+    chosen = {host: known[host].name for host, own in idle.items() if partition in own}
     findings = []
     for node in (node for node in nodes if node.host not in chosen and not node.partner):
-        if node.host not in names:
+        if node.host not in known:
             cause, step = "Slurm knows no node by its names or its address.", "Add it to slurm.conf."
         elif node.host in idle:
             cause, step = f"It is not in {partition}, the partition that was used.", "Validate it with --limit."
         else:
-            cause, step = f"Slurm has it as {states[node.host]}.", "Run again when it is idle, or without Slurm."
+            cause, step = f"Slurm has it as {known[node.host].state}.", "Run again when it is idle, or without Slurm."
         findings.append(Finding("node-unallocated", "warning", (node.host,), cause, step))
     return chosen, partition, findings
 
 
-def _is_idle(state: str) -> bool:
+def is_idle(flags: set[str]) -> bool:
     """The other flags, such as DRAIN, RESERVED and NOT_RESPONDING, all keep jobs off a node."""
-    return set(state.split("+")) - {"CLOUD", "DYNAMIC_NORM", "DYNAMIC_FUTURE", "DYNAMIC"} == {"IDLE"}
+    return flags - {"CLOUD", "DYNAMIC_NORM", "DYNAMIC_FUTURE", "DYNAMIC"} == {"IDLE"}

@@ -9,6 +9,7 @@ import resource
 import shutil
 import signal
 import time
+import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ from .._node.readiness import memlock_findings
 from .._plain import from_plain
 from .._run.image import PULL_SECONDS
 from .allocation import SlurmWorkers
-from .diagnose import diagnose
+from .diagnose import diagnose, together
 from .errands import read_answer
 from .fabric import MpiFabric
 from .imb_build import build_imb
@@ -36,6 +37,7 @@ from .workload import DEFAULT_PROGRAM, program_and_name
 
 PLAN_FILE = "plan.json"
 RESULT_FILE = "result"
+ENGINE_LOG = "logs/engine.log"
 
 
 def run_engine(folder: Path) -> int:
@@ -53,7 +55,12 @@ def run_engine(folder: Path) -> int:
     except Refusal as refusal:
         result = replace(result, refusal=str(refusal))
     except Stopped:
-        result = replace(result, refusal=f"The run on {plan.launcher} was stopped before it ended.")
+        result = replace(
+            result, refusal=f"The run on {plan.launcher} was stopped before it ended.", lapsed=progress.lapsed
+        )
+    except Exception:
+        fault = f"The run on {plan.launcher} met a fault in this collection. Please report it with {ENGINE_LOG}."
+        result = replace(result, refusal=fault, logs={ENGINE_LOG: traceback.format_exc()})
     finally:
         uncleaned = workers.leave()
     write_atomically(folder / RESULT_FILE, packed(replace(result, uncleaned=tuple(uncleaned))).encode(), 0o600)
@@ -72,8 +79,8 @@ def validate(workers: Workers) -> Result:
     hosts, surveys = [node.host for node in plan.nodes], (*plan.surveys, survey)
     if next_launcher(hosts, surveys) != plan.launcher:
         return Result(survey)
-    left_out = reach(hosts, surveys).left_out
-    workers.nodes = {host: node for host, node in workers.nodes.items() if host in replies and host not in left_out}
+    usable = replies.keys() - survey.faults.keys() - reach(hosts, surveys).left_out.keys()
+    workers.nodes = {host: node for host, node in workers.nodes.items() if host in usable}
     findings = workers.findings + _limit_findings(workers, replies) + _provide_benchmark(workers)
     broken = {host for finding in findings if finding.severity == "error" for host in finding.hosts}
     fit = [node for host, node in workers.nodes.items() if host not in broken]
@@ -118,23 +125,27 @@ def _install(workers: Workers, name: str, content: bytes, host: str) -> Reply:
 
 def _measure(runner: Runner, nodes: Sequence[Node], result: Result) -> Result:
     plan, fabric = runner.plan, MpiFabric(runner)
-    diagnosis = diagnose(
-        fabric,
-        [endpoint for node in nodes if not node.partner for endpoint in node.endpoints],
-        plan.limits,
-        partners=[endpoint for node in nodes if node.partner for endpoint in node.endpoints],
-        all_pairs=plan.all_pairs,
-    )
-    findings, extras = list(result.findings), []
-    healthy = [node.endpoints[0] for node in nodes if node.partner or diagnosis.statuses.get(node.host) == "healthy"]
-    for wanted in plan.workload.benchmarks if len(healthy) > 1 and not diagnosis.culprit_pairs else ():
-        ran, extra = fabric.extra(wanted, healthy)
-        diagnosis = replace(diagnosis, launches=(*diagnosis.launches, ran.launch))
-        findings += ran.faults
-        extras.append(extra)
+    parts, findings, extras = [], list(result.findings), []
+    for partition in sorted({node.partition for node in nodes if not node.partner}):
+        inside = [node for node in nodes if node.partition == partition]
+        part = diagnose(
+            fabric,
+            [endpoint for node in inside if not node.partner for endpoint in node.endpoints],
+            plan.limits,
+            partners=[endpoint for node in inside if node.partner for endpoint in node.endpoints],
+            all_pairs=plan.all_pairs,
+            held_paths=plan.held_paths,
+        )
+        healthy = [node.endpoints[0] for node in inside if node.partner or part.statuses.get(node.host) == "healthy"]
+        for wanted in plan.workload.benchmarks if len(healthy) > 1 and not part.culprit_pairs else ():
+            ran, extra = fabric.extra(wanted, healthy)
+            part = replace(part, launches=(*part.launches, ran.launch))
+            findings += ran.faults
+            extras.append(extra)
+        parts.append(part)
     return replace(
         result,
-        diagnosis=diagnosis,
+        diagnosis=together(parts),
         findings=tuple(findings),
         provider=runner.provider,
         imb_version=fabric.imb_version,

@@ -8,6 +8,7 @@ import json
 import os
 import resource
 import sys
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -26,6 +27,8 @@ from .rank import BOOT_ID, NODE_FILE, SIZES_FILE, orphan_note, rank_environment
 
 SCHEDULE_FILE = "schedule.json"
 PYTHON_LINK = "python"
+# In the run's folder, for what has to be executed or loaded.
+PROGRAMS = "programs"
 
 _MARK = "@azure-rdma-answer "
 
@@ -63,14 +66,22 @@ def _arrive(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:
 def _schedule(folder: Path, _: Sequence[str]) -> dict[str, Any] | Fault:
     given = json.load(sys.stdin)
     if wheel := given.pop("wheel"):
-        zipfile.ZipFile(io.BytesIO(base64.b64decode(wheel))).extractall(folder)
+        zipfile.ZipFile(io.BytesIO(base64.b64decode(wheel))).extractall(_programs(folder))
     (folder / SCHEDULE_FILE).write_text(json.dumps(given))
     return {}
 
 
 def _install(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:
-    write_atomically(folder / arguments[0], sys.stdin.buffer.read(), 0o700)
+    write_atomically(_programs(folder) / arguments[0], sys.stdin.buffer.read(), 0o700)
     return {}
+
+
+def _programs(folder: Path) -> Path:
+    """Hardened images mount every scratch folder noexec. The home folder is where an account keeps its programs."""
+    programs = folder / PROGRAMS
+    if not programs.exists() and os.statvfs(folder).f_flag & os.ST_NOEXEC:
+        programs.symlink_to(tempfile.mkdtemp(prefix=f".{folder.name}-", dir=Path.home()))
+    return programs
 
 
 def _image(folder: Path, arguments: Sequence[str]) -> dict[str, Any] | Fault:

@@ -18,6 +18,8 @@ from .workload import Workload
 
 T = TypeVar("T")
 
+MAX_BYTES = 512 << 20
+
 
 @dataclass(frozen=True)
 class Node:
@@ -41,6 +43,8 @@ class Node:
     memlock_bytes: int | None = None
     # Known to be good, and outside --limit.
     partner: bool = False
+    # Only nodes with the same number can reach each other.
+    partition: int = 0
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,10 @@ class Plan:
     wheels: dict[str, str] = field(default_factory=dict)
     # IMB's source in base64, where the MPI has no IMB.
     imb_source: str = ""
+    held_paths: tuple[tuple[str, ...], ...] = ()
+    # Slurm's names of the drained nodes that are lent to this run, and the reservation that holds them.
+    lent: tuple[str, ...] = ()
+    reservation: str = ""
 
 
 @dataclass(frozen=True)
@@ -111,6 +119,8 @@ class Result:
     uncleaned: tuple[str, ...] = ()
     # Why the run could not go on.
     refusal: str = ""
+    # It stopped because it heard nothing from the controller.
+    lapsed: bool = False
 
 
 def packed(value: Plan | Result) -> str:
@@ -119,4 +129,8 @@ def packed(value: Plan | Result) -> str:
 
 
 def unpacked(kind: type[T], text: str) -> T:
-    return from_plain(kind, json.loads(zlib.decompress(base64.b64decode(text))))
+    stream = zlib.decompressobj()
+    content = stream.decompress(base64.b64decode(text), MAX_BYTES)
+    if not stream.eof:
+        raise ValueError(f"it is cut short, or larger than {MAX_BYTES >> 20} MiB")
+    return from_plain(kind, json.loads(content))

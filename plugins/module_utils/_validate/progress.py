@@ -9,6 +9,8 @@ from pathlib import Path
 
 # Holds the moment at which it runs out.
 LEASE_FILE = "lease"
+# Exists once Slurm has given the run its nodes.
+ALLOCATED_FILE = "allocated"
 # A lease lasts this many times what the last call took to get going, since a loaded launcher is slow in every one.
 LEASE_FACTOR = 10
 
@@ -22,6 +24,7 @@ class Stopped(Exception):
 class Progress:
     def __init__(self) -> None:
         self.stopped = threading.Event()
+        self.lapsed = False
 
     def say(self, line: str) -> None:
         """Say what comes next, unless the run is to stop."""
@@ -40,6 +43,7 @@ class Progress:
         def wait() -> None:
             while lease_left(folder) > 0:
                 time.sleep(_WATCH_SECONDS)
+            self.lapsed = not self.stopped.is_set()
             self.stopped.set()
 
         threading.Thread(target=wait, daemon=True).start()

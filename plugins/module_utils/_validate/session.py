@@ -23,8 +23,9 @@ from .._launch.processes import scratch_folder
 from .._plain import to_plain
 from . import worker
 from .engine import PLAN_FILE, RESULT_FILE
-from .plan import Plan
-from .progress import renew_lease
+from .loan import undrain, with_drained_nodes
+from .plan import MAX_BYTES, Plan
+from .progress import ALLOCATED_FILE, renew_lease
 from .workers import APP
 
 _PROGRESS_FILE = "progress"
@@ -34,6 +35,7 @@ _PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _SHORTEST_SLICE_SECONDS = 4
 _LONGEST_SLICE_SECONDS = 10
 _UNTIL_FOLLOWED_SECONDS = 120
+_ALLOCATION_SECONDS = 60
 _TICK_MILLISECONDS = 50
 
 
@@ -41,7 +43,9 @@ def start(plan: Plan) -> str:
     """Nothing, or why this node cannot be the launcher."""
     account, folder = _account(plan.user), _folder(plan.token)
     try:
-        _start(plan, account, folder)
+        with with_drained_nodes(plan) as lent:
+            _start(lent, account, folder)
+            _await_allocation(lent, folder)
     except OSError as error:
         with acting_as(account.pw_name):
             shutil.rmtree(folder, ignore_errors=True)
@@ -66,12 +70,26 @@ def _start(plan: Plan, account: pwd.struct_passwd, folder: Path) -> None:
         )
 
 
+def _await_allocation(plan: Plan, folder: Path) -> None:
+    deadline = time.monotonic() + _ALLOCATION_SECONDS
+    while plan.lent and time.monotonic() < deadline:
+        time.sleep(0.2)
+        if any(os.path.lexists(folder / name) for name in (ALLOCATED_FILE, RESULT_FILE)):
+            return
+        undrain(plan)
+
+
 def follow(token: str, user: str, offset: int, lease: float) -> dict[str, Any]:
     """Wait for news. Gives the progress since `offset` and, once there is one, the packed result."""
     folder, started = _folder(token), time.monotonic()
     controller = select.poll()
     controller.register(sys.stdout, 0)
-    with acting_as(_account(user).pw_name), _progress(folder) as progress:
+    # The engine takes its folder away when its lease has run out.
+    with (
+        acting_as(_account(user).pw_name),
+        contextlib.suppress(FileNotFoundError),
+        open(folder / _PROGRESS_FILE, "rb") as progress,
+    ):
         while True:
             renew_lease(folder, lease)
             ended = _unlocked(progress.fileno())
@@ -86,27 +104,22 @@ def follow(token: str, user: str, offset: int, lease: float) -> dict[str, Any]:
             if controller.poll(_TICK_MILLISECONDS):
                 renew_lease(folder, 0)
                 raise Refusal("The controller has gone.")
+    return {"lapsed": True, "lines": [], "seconds": 0}
 
 
 def _collect(folder: Path) -> str:
     try:
-        return (folder / RESULT_FILE).read_text()
+        with open(folder / RESULT_FILE, errors="replace") as result:
+            return result.read(MAX_BYTES // 4)
     except FileNotFoundError:
-        errors = (folder / _ERRORS_FILE).read_text(errors="replace").strip()[-1500:]
-        raise Refusal(f"The engine ended without a result. {errors or 'It was killed.'}") from None
+        last_line = (folder / _ERRORS_FILE).read_text(errors="replace").strip().rpartition("\n")[2][:300]
+        raise Refusal(f"The engine ended without a result. {last_line or 'It was killed.'}") from None
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
 
 def _folder(token: str) -> Path:
-    return scratch_folder(f"{token}-launcher")
-
-
-def _progress(folder: Path) -> Any:
-    try:
-        return open(folder / _PROGRESS_FILE, "rb")
-    except FileNotFoundError:
-        raise Refusal("The engine stopped, because it heard nothing from the controller for too long.") from None
+    return scratch_folder(f"{token}-run")
 
 
 def _unlocked(descriptor: int) -> bool:
@@ -129,7 +142,7 @@ def _account(user: str) -> pwd.struct_passwd:
 
 def _take_login_limit(plan: Plan) -> None:
     """For a launcher that cannot log in to itself: its own rank then inherits from us, and must not get sudo's."""
-    limit = next(node.memlock_bytes for node in plan.nodes if node.host == plan.launcher)
+    limit = next((node.memlock_bytes for node in plan.nodes if node.host == plan.launcher), None)
     with contextlib.suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_MEMLOCK, (resource.RLIM_INFINITY if limit is None else limit,) * 2)
 

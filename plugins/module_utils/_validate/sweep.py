@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .errands import SCHEDULE_FILE
+from .errands import PROGRAMS, SCHEDULE_FILE
 
 _NO_MPI4PY = "mpi4py cannot be loaded"
 _WARM_UP = 2
@@ -31,7 +31,7 @@ def run_sweep(folder: Path) -> int:
     schedule = json.loads((folder / SCHEDULE_FILE).read_text())
     # Were the next one not to arrive, this one would pair the wrong ranks.
     (folder / SCHEDULE_FILE).unlink()
-    sys.path.insert(0, str(folder))
+    sys.path.insert(0, str(folder / PROGRAMS))
     os.environ.update(MPI4PY_RC_THREADS="0", MPI4PY_MPIABI=schedule["abi"])
     try:
         from mpi4py import MPI

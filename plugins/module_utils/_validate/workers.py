@@ -13,13 +13,13 @@ from .._environment import agreement_variables, applied, mpi_variables
 from .._findings import Finding
 from .._launch import probe
 from .._launch.command import launcher_command
-from .._launch.faults import Fault
+from .._launch.faults import LOGIN_HANGS, UNFINISHED, Fault
 from .._launch.processes import Outcome, end_processes, never, run_with_deadline, scratch_folder
 from .._launch.ssh import Reply, Ssh, on_each, reply_to, wait_for_hosts
 from .._names import natural_sorted, some_names
 from .._plain import to_plain
 from .._run.extra import is_public
-from .errands import PYTHON_LINK, read_answer
+from .errands import PROGRAMS, PYTHON_LINK, read_answer
 from .evidence import REPORTING
 from .plan import Node, Plan
 from .progress import Progress
@@ -33,6 +33,7 @@ _ARRIVE = (
     'umask 077; [ -O "$1" ] && [ ! -L "$1" ] || mkdir "$1" || exit; IFS= read -r line; '
     f'printf %s "$line" >"$1/{NODE_FILE}" && cat >"$1/{APP}" && exec "$2" -IS "$1/{APP}" arrive'
 )
+_LEAVE = f'rm -rf "$(readlink "$1/{PROGRAMS}")" "$1"'
 # The launcher holds several files open for each host, and the usual soft limit is 1,024.
 _MANY_FILES = ("sh", "-c", 'ulimit -n "$(ulimit -Hn)" 2>/dev/null; exec env "$@"', "sh")
 _RUNS_NOTHING = Fault("probe-failed", "A login of the job account ends without running the command that it is given.")
@@ -52,7 +53,7 @@ class Workers:
         self.folder = scratch_folder(plan.token)
         self.app = (str(self.folder / PYTHON_LINK), "-IS", str(self.folder / APP))
         self.progress = progress
-        self.imb = DEFAULT_PROGRAM if plan.image else plan.mpi.imb or str(self.folder / DEFAULT_PROGRAM)
+        self.imb = DEFAULT_PROGRAM if plan.image else plan.mpi.imb or str(self.folder / PROGRAMS / DEFAULT_PROGRAM)
         # About nodes that were not asked at all.
         self.findings: list[Finding] = []
         self.lost: set[str] = set()
@@ -60,25 +61,32 @@ class Workers:
         self._ssh = Ssh(own_folder)
         self._names = {node.host: node.names[0] for node in plan.nodes}
         self._entered: set[str] = set()
+        # Only root can end a login that hangs.
+        self._hanging: set[str] = set()
         # The launcher's own name, if it is reached without a login.
         self._direct = ""
-        tuning = {name: text for name, text in self.nodes[plan.launcher].extra.items() if is_public(name)}
+        # A head node may launch without taking part.
+        own = self.nodes.get(plan.launcher, plan.nodes[0])
+        tuning = {name: text for name, text in own.extra.items() if is_public(name)}
         # Only these can go on a command line.
         self.launcher_variables = applied(mpi_variables(plan.mpi), {"PATH": os.environ["PATH"], **tuning})
 
     def arrive(self) -> dict[str, Reply]:
         """Wait until each node can take part in a launch, and leave the zipapp there."""
         plan, app = self.plan, (self.own_folder / APP).read_bytes()
-        agreement = agreement_variables(plan.mpi, (node.cpu_model for node in plan.nodes))
-        defaults = {**REPORTING[plan.mpi.kind], **{variable.name: variable.value for variable in agreement}}
+        defaults = {partition: self._defaults(partition) for partition in {node.partition for node in plan.nodes}}
         programs = (plan.mpi.imb,) if plan.mpi.imb and not plan.image else ()
         with probe.question(plan.mpi, self.launcher_variables, programs) as question:
             common = {"fabric": plan.fabric, "mpi": plan.mpi, "sizes": plan.workload.sizes, "image": plan.image}
-            common = to_plain({**common, "defaults": defaults, "question": self._question(question)})
+            common = to_plain({**common, "question": self._question(question)})
 
             def enter(host: str) -> Reply:
                 node = self.nodes[host]
-                own = {"machine": (node.hostname, node.boot_id), "extra": node.extra}
+                own = {
+                    "machine": (node.hostname, node.boot_id),
+                    "extra": node.extra,
+                    "defaults": defaults[node.partition],
+                }
                 settings = json.dumps({**common, **own}).encode()
                 argv = ["sh", "-c", _ARRIVE, "sh", str(self.folder), node.python]
                 reply = self._enter(node, argv, settings + b"\n" + app)
@@ -113,13 +121,18 @@ class Workers:
 
     def leave(self) -> list[str]:
         """Remove the run's folders. Returns the hosts where that failed."""
-        argv = ["rm", "-rf", str(self.folder)]
+        argv = ["sh", "-c", _LEAVE, "sh", str(self.folder)]
         replies = on_each(
             self._entered - self.lost, lambda host: self._ask(self._names[host], argv, b"", _SHORT_SECONDS)
         )
         self._close()
         shutil.rmtree(self.folder, ignore_errors=True)
-        return natural_sorted(self.lost.union(host for host, reply in replies.items() if reply.fault))
+        return natural_sorted(self.lost.union(self._hanging, (host for host, reply in replies.items() if reply.fault)))
+
+    def _defaults(self, partition: int) -> dict[str, str]:
+        models = (node.cpu_model for node in self.plan.nodes if node.partition == partition)
+        agreement = agreement_variables(self.plan.mpi, models)
+        return {**REPORTING[self.plan.mpi.kind], **{variable.name: variable.value for variable in agreement}}
 
     def _question(self, asked: Mapping[str, Any]) -> Mapping[str, Any]:
         return asked
@@ -137,6 +150,9 @@ class Workers:
             if reply.fault and reply.fault.code in _NO_TRUST and node.host == self.plan.launcher and not node.managed:
                 self._direct = name
                 reply = self._ask(name, argv, stdin, 3 * _SHORT_SECONDS, self.stopped)
+            if reply.fault == UNFINISHED:
+                self._hanging.add(node.host)
+                return Reply(fault=LOGIN_HANGS) if self._ssh.is_logged_in(name) else reply
             if not reply.fault or reply.fault.logged_in:
                 self._names[node.host] = name
                 self._entered.add(node.host)
@@ -162,7 +178,7 @@ class Workers:
             folder=folder,
             token=token,
             ssh=self._ssh.argv,
-            here=self._names[self.plan.launcher],
+            here=self._names.get(self.plan.launcher, ""),
             # The rank wrapper moves each rank next to its port.
             options=("--bind-to", "none") if self.plan.mpi.kind == "openmpi" else (),
         )

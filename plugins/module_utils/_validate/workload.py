@@ -52,6 +52,10 @@ class Workload:
     benchmarks: tuple[str, ...] = ()
     ranks_per_node: int = 1
 
+    @classmethod
+    def usual(cls, fabric: str) -> Workload:
+        return cls(fabric, _PACES[fabric].sizes)
+
     def repetitions(self, size: int) -> int:
         pace = _PACES[self.fabric]
         return self.iterations or max(2, min(pace.iterations, pace.volume_mib * _MIB // max(size, 1)))

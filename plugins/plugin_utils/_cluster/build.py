@@ -11,9 +11,11 @@ from ...module_utils._errors import Refusal
 from ...module_utils._mpi import Mpi, common_mpi
 from ...module_utils._names import is_host_name, natural_key
 from ...module_utils._node.facts import NodeFacts
+from ...module_utils._node.logins import USUAL_PORT
 from .._host_ranges import fold
 from .._machine_lists.credentials import public_labels
 from .._members import Member, mpi_kind
+from .clones import told_apart
 
 
 def build_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
@@ -25,6 +27,7 @@ def build_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
     machines = [machine for member in members if (machine := machine_of(member, before.get(member.host)))]
     if not machines:
         raise Refusal(f"No host could be observed: {fold(member.host for member in members)}.")
+    machines = told_apart(machines, before)
     machines = _following_dns(machines, {member.host for member in members if member.facts})
     _refuse_duplicates(machines, "name", lambda machine: machine.name.lower())
     _refuse_duplicates(machines, "address", lambda machine: machine.address)
@@ -74,6 +77,7 @@ def machine_of(member: Member, before: Machine | None = None) -> Machine | None:
         has_adapter=member.settings["has_adapter"],
         labels=public_labels(member.settings["labels"]),
         groups=member.groups,
+        open_firewall=member.settings["open_firewall"] or None,
     )
     if before and not member.selected:
         # Variables given with -e reach the hosts outside --limit too, but are not meant for them.
@@ -125,7 +129,7 @@ def _refuse_cluster_wide_change(stored: Cluster, cluster: Cluster, mpi: str) -> 
 def _observed(facts: NodeFacts, before: Machine | None) -> Machine:
     # A metadata service that did not answer has not moved the VM.
     unanswered = facts.azure and facts.azure.metadata_error
-    azure = before if unanswered and before and before.vm_id == facts.vm_id else facts
+    azure = before if unanswered and before and before.has_id(facts.vm_id) else facts
     accounts = facts.cluster.accounts.values()
     return Machine(
         name="",
@@ -143,6 +147,10 @@ def _observed(facts: NodeFacts, before: Machine | None) -> Machine:
         nvlink_clique=facts.nvlink_clique,
         ports=tuple(replace(port, state="", physical_state="", counters={}) for port in facts.ports if port.fabric),
         host_keys=facts.cluster.host_keys,
+        ssh_port=None if facts.ssh_port == USUAL_PORT else facts.ssh_port,
+        fabric_addresses=tuple(
+            facts.addresses[port.netdev] for port in facts.ports if port.fabric and port.netdev in facts.addresses
+        ),
         job_keys={
             account.name: account.public_key for account in accounts if account.public_key and not account.powers
         },

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ...module_utils._cluster.model import Cluster, Machine
+from ...module_utils._cluster.standing import Standings, digest_of
 from .._host_ranges import fold
 from .._members import Member
 from .generations import current_digests
@@ -48,14 +49,15 @@ def settled(members: Sequence[Member], digest: str) -> bool:
     return all(member.facts.cluster.digest == digest for member in members if member.facts)
 
 
-def stale_members(members: Sequence[Member], digest: str) -> list[Member]:
+def stale_members(members: Sequence[Member], digest: str, standings: Standings) -> list[Member]:
     """Those whose files differ from the model. Outside --limit, only those that already hold the cluster's files."""
+    wanted = (digest, digest_of(standings))
     return [
         member
         for member in members
         if member.facts
         and (member.selected or (member.facts.cluster.digest and not member.facts.cluster.stuck_homes))
-        and not (member.facts.cluster.digest == digest and member.facts.cluster.intact)
+        and not ((member.facts.cluster.digest, member.facts.standings_digest) == wanted and member.facts.cluster.intact)
     ]
 
 
@@ -69,6 +71,7 @@ def changes(stored: Cluster | None, cluster: Cluster) -> Iterator[str]:
         machine.name
         for machine in cluster.machines
         if machine.vm_id not in known_vms
+        and not (machine.name in before and machine.has_id(before[machine.name].vm_id))
         and (vm_at.get(machine.address) or (machine.name in before and before[machine.name].vm_id))
     }
     names = {machine.name for machine in cluster.machines}
@@ -102,12 +105,6 @@ def gaps(members: Sequence[Member], stored: Cluster | None, cluster: Cluster) ->
         yield f"Not listed yet, as they did not answer and have no known address of their own: {fold(absent)}."
     if stored and stored != cluster and (missed := [member.host for member in members if _out_of_reach(member)]):
         yield f"{fold(missed)} did not answer and keep the old lists and trust. Run cluster again when they are back."
-    holders: dict[str, list[str]] = {}
-    for machine in cluster.machines:
-        holders.setdefault(machine.vm_id, []).append(machine.name)
-    for vm_id, names in holders.items():
-        if vm_id and len(names) > 1:
-            yield f"{fold(names)} share the VM id {vm_id}, and so one verdict. Give each its own /etc/machine-id."
 
 
 def _out_of_reach(member: Member) -> bool:

@@ -6,19 +6,30 @@ from pathlib import Path
 
 from ...module_utils._cluster.lists import list_files
 from ...module_utils._cluster.model import Cluster
+from ...module_utils._cluster.standing import Standings
 from ...module_utils._errors import Refusal
 from ...module_utils._files import File, apply, read_text
 from .._machine_lists.exports import exports
 from .._machine_lists.services import with_switch
+from .._record import ClusterRecord
 from .._settings import Settings, controller_path
 from .._topology import exports as topology
 
 
-def write_results(cluster: Cluster, settings: Settings, output_dir: Path, *, check_mode: bool) -> list[str]:
+def write_results(
+    cluster: Cluster, standings: Standings, settings: Settings, output_dir: Path, *, check_mode: bool
+) -> list[str]:
     """Returns the paths that differed. Their text is left out: OpenPAI's services file holds passwords."""
     existing = {name: read_text(output_dir / name) for name in topology.SLURM_FILES.values()}
-    texts = list_files(cluster) | exports(cluster, settings["openpai_login"]) | topology.exports(cluster, existing)
+    texts = (
+        list_files(cluster, standings)
+        | exports(cluster, settings["openpai_login"])
+        | topology.exports(cluster, existing)
+    )
     files = [File(str(output_dir / name), text) for name, text in texts.items()]
+    if standings:
+        vm_ids = {machine.inventory_name: machine.vm_id for machine in cluster.machines}
+        files.append(ClusterRecord(standings, vm_ids).exclude_file(output_dir))
     if settings["openpai_services_file"]:
         services = controller_path(settings["openpai_services_file"])
         if not services.is_file():

@@ -15,6 +15,9 @@ from ...module_utils._node.partitions import partition_findings
 from ...module_utils._node.peers import peer_findings
 from .._members import Member, home_findings, mpi_kind, unreachable_findings
 from .._output import earlier_result
+from .._policies import policy_warnings
+from .._pools import by_pool, meant_to_be_alike
+from .._record import ClusterRecord, read_record
 from .._reports.baseline import read_report
 from .._reports.report import Report, build_report
 from .._settings import controller_path
@@ -45,8 +48,13 @@ def health_report(members: Sequence[Member], output_dir: Path, today: date) -> R
             if member.facts.unread.keys() & _ESSENTIAL_PARTS and not has_error(own):
                 entries[member.host]["status"] = "untested"
             findings += own
-    findings += _about(nodes, partition_findings(compared, fabric, established=compared.keys() - nodes.keys()))
-    findings += _about(nodes, [*peer_findings(compared, fabric), *drift_findings(compared, records, fabric)])
+    findings += _about(nodes, peer_findings(compared, fabric))
+    for pool in by_pool(member for member in members if member.wants_rdma):
+        findings += _about(nodes, partition_findings(pool, fabric, established=pool.keys() - nodes.keys()))
+    for alike in meant_to_be_alike([member for member in members if member.wants_rdma], fabric):
+        findings += _about(nodes, drift_findings(alike, {host: records[host] for host in alike}, fabric))
+    record = read_record(members, output_dir)
+    findings += _held(record, nodes, entries)
 
     settled = bool(nodes)
     if baseline := next((member.settings["baseline"] for member in judged if member.settings["baseline"]), None):
@@ -59,12 +67,26 @@ def health_report(members: Sequence[Member], output_dir: Path, today: date) -> R
     if not any(member.wants_rdma for member in judged):
         step = "Select a host for which azure_rdma_enabled and azure_rdma_has_adapter are true."
         findings.append(Finding("nothing-to-check", "warning", (), "No selected host is an RDMA node.", step))
-    return build_report("health", entries, findings, settled=settled, fabric=fabric, differences=differences(records))
+    pools = {member.host: record.pool_of(member) for member in judged}
+    details = {"fabric": fabric, "differences": differences(records)}
+    return build_report("health", entries, findings, settled=settled, pools=pools, **details)
+
+
+def _held(record: ClusterRecord, nodes: Mapping[str, NodeFacts], entries: Mapping[str, Record]) -> list[Finding]:
+    """Gives each held node its status in `entries`. The ends of a held path are still healthy."""
+    findings = []
+    for hosts, hold in record.holds():
+        if any(host in nodes for host in hosts):
+            findings.append(replace(hold.finding(*hosts), severity="warning" if hold.peer else "error"))
+        if hosts[0] in nodes and not hold.peer:
+            entries[hosts[0]]["status"] = record.of(hosts[0]).status
+    return findings
 
 
 def _own_findings(member: Member, facts: NodeFacts, mpi_name: str, today: date) -> list[Finding]:
     fabric = member.settings["fabric"]
     findings = observation_findings(member.host, facts) + home_findings(member.host, facts)
+    findings += policy_warnings(member.host, facts)
     if not member.wants_rdma:
         return findings + head_node_findings(member.host, facts, fabric)
     if fabric == "infiniband" and member.settings["ipoib"]:

@@ -7,12 +7,13 @@ import json
 import tarfile
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from ...module_utils._cluster.standing import UNEXPLAINED
 from ...module_utils._cluster.state import ClusterState
 from ...module_utils._errors import Refusal
 from ...module_utils._health.logs import tail
@@ -23,8 +24,10 @@ from ...module_utils._node.facts import NodeFacts
 from ...module_utils._plain import to_plain
 from .._host_ranges import fold
 from .._members import Member
+from .._output import evidence_folder
+from .._record import ClusterRecord
 from .._reports.baseline import read_report
-from .._reports.report import FAILED, Report
+from .._reports.report import Report
 from .._reports.terminal import summary
 from .guest_health import API_VERSION, UNKNOWN, drafts
 
@@ -47,16 +50,24 @@ class Case:
     health: Report
     # The last validation, where the output folder has one.
     validation: Report | None = None
+    record: ClusterRecord = field(default_factory=ClusterRecord)
 
     def findings(self) -> dict[str, list[Mapping[str, Any]]]:
-        """By host. Those of validation hold only on InfiniBand, and for the VM that it failed and not a successor."""
-        failed = {member.host for member in self.members if member.facts and member.facts.status in FAILED}
+        """By host. What validation found counts while its hold stands, and only on InfiniBand."""
         about: dict[str, list[Mapping[str, Any]]] = {}
-        for report in filter(None, (self.health, self.validation)):
-            for finding in report["findings"]:
-                for host in finding["hosts"]:
-                    if report is self.health or (host in failed and report.get("fabric") == "infiniband"):
-                        about.setdefault(host, []).append(finding)
+        for finding in self.health["findings"]:
+            for host in finding["hosts"]:
+                about.setdefault(host, []).append(finding)
+        for hosts, hold in self.record.holds():
+            if hold.fabric == "infiniband" and not hold.peer:
+                found = {"code": hold.code, "cause": hold.cause, "severity": "error", "owner": "unknown"}
+                about.setdefault(hosts[0], []).append(found)
+        # A hold that was stored as a bare status has its findings in the last report, if anywhere.
+        bare = {hosts[0] for hosts, hold in self.record.holds() if hold.code == UNEXPLAINED}
+        on_infiniband = self.validation and self.validation.get("fabric") == "infiniband"
+        for finding in self.validation["findings"] if self.validation and on_infiniband else ():
+            for host in bare.intersection(finding["hosts"]):
+                about.setdefault(host, []).append(finding)
         return about
 
     def affected(self) -> list[Member]:
@@ -91,6 +102,7 @@ def contents(case: Case, evidence: Mapping[str, Mapping[str, str]], output_dir: 
     """The text of each file, by its path in the archive. `evidence` is what `_rdma_evidence` returned, by host."""
     clean = _cleaner(case.members)
     affected, about = case.affected(), case.findings()
+    hosts = {member.host for member in affected}
     data: dict[str, object] = {"health.json": case.health}
     texts: dict[str, str] = {}
     for member in affected:
@@ -102,7 +114,12 @@ def contents(case: Case, evidence: Mapping[str, Mapping[str, str]], output_dir: 
                 data[f"guest-health-reports/{_file_name(member.host)}-{category}.json"] = body
     if case.validation:
         data["validation/report.json"] = _without_jobs(case.validation)
-        texts |= dict(_launch_logs(case.validation, {member.host for member in affected}, output_dir))
+        texts |= dict(_launch_logs(case.validation, hosts, output_dir, "validation"))
+    for since in {hold.since for member in affected for hold in case.record.of(member.host).holds}:
+        kept = evidence_folder(output_dir, since)
+        if since and (report := last_validation(kept)) and report != case.validation:
+            data[f"validation-{kept.name}/report.json"] = report
+            texts |= dict(_launch_logs(report, hosts, kept, f"validation-{kept.name}"))
     texts["README.txt"] = _readme(case, affected, evidence, data)
     return {
         **{name: clean(text) for name, text in texts.items()},
@@ -139,7 +156,7 @@ def _cleaner(members: Sequence[Member]) -> Callable[[str], str]:
 def _shareable(facts: NodeFacts) -> NodeFacts:
     """Accounts, their keys and who runs what are no business of Azure's."""
     jobs = tuple(replace(job, user="", name="") for job in facts.jobs)
-    return replace(facts, cluster=ClusterState(), jobs=jobs)
+    return replace(facts, cluster=ClusterState(), login_rules=(), jobs=jobs)
 
 
 def _without_jobs(report: Report) -> Report:
@@ -159,19 +176,20 @@ def _cleaned(data: Any, clean: Callable[[str], str]) -> Any:
     return clean(data) if isinstance(data, str) else data
 
 
-def _launch_logs(validation: Report, hosts: set[str], output_dir: Path) -> Iterator[tuple[str, str]]:
+def _launch_logs(validation: Report, hosts: set[str], output_dir: Path, folder: str) -> Iterator[tuple[str, str]]:
     launches = [launch for launch in validation["launches"] if hosts.intersection(launch["hosts"])]
     for launch in sorted(launches, key=lambda launch: launch["ending"] == "finished")[:_MAX_LAUNCH_LOGS]:
         name = Path(launch["log"]).name
         if text := tail(output_dir / "logs" / name, _MAX_LOG_BYTES):
-            yield f"validation/logs/{_file_name(name)}", text
+            yield f"{folder}/logs/{_file_name(name)}", text
 
 
 def _readme(case: Case, affected: Sequence[Member], evidence: Collection[str], files: Collection[str]) -> str:
     parts = [f"RDMA support bundle, collected {case.health['created']} (all times are UTC unless they say otherwise)"]
     parts.append(summary(case.health))
     if case.validation:
-        parts.append(f"Last validation: {case.validation.get('verdict')}, at {case.validation.get('created')}")
+        judged, created = fold(case.validation["hosts"]), case.validation.get("created")
+        parts.append(f"Last validation: {case.validation.get('verdict')} for {judged}, at {created}")
     parts += [
         f"{member.host}\n  Size: {facts.size}\n  Resource: {facts.azure.resource_id}\n"
         f"  VM id: {facts.azure.unique_id or facts.vm_id}\n  "

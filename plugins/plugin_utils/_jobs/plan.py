@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...module_utils._cluster.model import Cluster, Machine
+from ...module_utils._cluster.standing import Standings
 from ...module_utils._errors import Refusal
 from ...module_utils._node.readiness import port_findings
 from ...module_utils._placement.master import participants
@@ -58,7 +59,7 @@ def job_cluster(members: Sequence[Member], stored: Cluster | None) -> Cluster:
     return replace(cluster, machines=tuple(machines))
 
 
-def plan_job(job: Job, cluster: Cluster, members: Sequence[Member], *, runs_now: bool) -> Plan:
+def plan_job(job: Job, cluster: Cluster, members: Sequence[Member], standings: Standings, *, runs_now: bool) -> Plan:
     if not cluster.machines:
         raise Refusal("No host answered, and the inventory gives no address for any.")
     if job.rdma and not cluster.enabled:
@@ -79,14 +80,13 @@ def plan_job(job: Job, cluster: Cluster, members: Sequence[Member], *, runs_now:
     usable = {machine.name for machine in asked}.difference(*hosts.values())
     if not (job.groups or job.select) and any(machine.has_adapter for machine in asked):
         usable -= {machine.name for machine in asked if not machine.has_adapter}
-    statuses = {member.facts.vm_id: member.facts.status for member in members if member.facts}
     request = Request(nodes=job.nodes, rdma=job.rdma, gpus=job.gpus, only=usable)
     try:
-        place(cluster, statuses, request)
+        place(cluster, standings, request)
     except NoFit as no_fit:
         raise Refusal(" ".join([*no_fit.reasons, *notes])) from None
-    largest = place(cluster, statuses, replace(request, nodes=None))
-    placement = place(cluster, statuses, replace(request, only=[machine.name for machine in largest.machines]))
+    largest = place(cluster, standings, replace(request, nodes=None))
+    placement = place(cluster, standings, replace(request, only=[machine.name for machine in largest.machines]))
     chosen = [by_host[machine.inventory_name] for machine in largest.machines]
     notes += [reason for reason in largest.reasons if reason.startswith("Left out")]
     if unseen := [member.host for member in chosen if not member.facts]:

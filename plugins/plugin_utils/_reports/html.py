@@ -12,7 +12,6 @@ from .._host_ranges import fold
 from . import charts
 from .heat_map import heat_map
 from .report import Report
-from .validation import hosts_to_exclude
 from .wording import facts, headline, printable
 
 # Of any one table. The JSON file has the rest.
@@ -36,7 +35,7 @@ def html_page(report: Report) -> str:
         parts,
         heat=heat_map(report),
         charts=charts.charts(report),
-        excluded=hosts_to_exclude(report),
+        excluded=report.get("exclude"),
         pairs=sorted(report["pairs"], key=lambda pair: (pair["status"] == "healthy", pair["share"] or 0)),
     )
     return printable(page)

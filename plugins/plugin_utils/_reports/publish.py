@@ -14,15 +14,12 @@ from .html import html_page
 from .junit import junit_xml
 from .report import Report
 from .terminal import summary
-from .validation import hosts_to_exclude
 
 
 def write_report(report: Report, output_dir: Path) -> Path:
     """Write a validation or health report. Returns the page for people to open."""
-    data, page, junit, *rest = (output_dir / name for name in RESULTS[report["kind"]])
+    data, page, junit = (output_dir / name for name in RESULTS[report["kind"]])
     contents = {page: html_page(report), junit: junit_xml(report)}
-    if report["kind"] == "validation":
-        contents[rest[0]] = "".join(f"{host}\n" for host in hosts_to_exclude(report))
     # The verdict goes last: where it is, the other files are too.
     contents[data] = _json(report)
     apply((File(str(path), content) for path, content in contents.items()), check_mode=False)

@@ -22,9 +22,13 @@ def build_report(
     findings: Iterable[Finding],
     *,
     settled: bool = True,
+    pools: Mapping[str, str] | None = None,
     **details: Any,
 ) -> Report:
-    """A report on every expected host. One without a `status` gets it from the findings; `details` become keys."""
+    """A report on every expected host. One without a `status` gets it from the findings; `details` become keys.
+
+    `pools` is by host.
+    """
     joined = merged(findings)
     faulty = _statuses_from(joined)
     entries = {host: {"status": faulty.get(host, "healthy"), **hosts[host]} for host in natural_sorted(hosts)}
@@ -32,12 +36,33 @@ def build_report(
         "format": FORMAT,
         "kind": kind,
         "verdict": _verdict({entry["status"] for entry in entries.values()}, joined, settled),
-        "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "created": timestamp(),
         "findings": joined,
         "hosts": entries,
+        "pools": _pool_verdicts(pools or {}, entries, joined, settled),
         **details,
     }
     return dict(to_plain(report))
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _pool_verdicts(
+    pools: Mapping[str, str], entries: Mapping[str, Mapping[str, Any]], findings: Sequence[Finding], settled: bool
+) -> dict[str, Any]:
+    """A finding counts for each pool of which it names a host, or for all if it names none."""
+    members: dict[str, list[str]] = {}
+    for host in entries:
+        members.setdefault(pools.get(host, ""), []).append(host)
+    verdicts = {}
+    for pool, hosts in members.items():
+        inside = set(hosts)
+        own = [finding for finding in findings if not finding.hosts or not inside.isdisjoint(finding.hosts)]
+        sure = settled or not any(finding.severity == "warning" for finding in own)
+        verdicts[pool] = {"verdict": _verdict({entries[host]["status"] for host in hosts}, own, sure), "hosts": hosts}
+    return verdicts
 
 
 def _statuses_from(findings: Sequence[Finding]) -> dict[str, str]:

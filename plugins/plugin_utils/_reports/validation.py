@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...module_utils._findings import Finding
-from ...module_utils._names import natural_key, natural_sorted
+from ...module_utils._names import natural_sorted
 from ...module_utils._validate.limits import Limits
 from ...module_utils._validate.measurements import Diagnosis
-from .report import FAILED, Report, build_report
+from .._record import ClusterRecord
+from .report import Report, build_report
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,6 @@ class Benchmark:
 @dataclass(frozen=True)
 class Setup:
     fabric: str
-    # Every host that was to be judged, whether or not it was reached.
-    selected: tuple[str, ...]
     # The cluster's other hosts, each with the reason why it is not judged.
     outside: Mapping[str, str] = field(default_factory=dict)
     depth: str = "quick"
@@ -40,35 +37,34 @@ class Setup:
     limits: Limits | None = None
     # How MPI was started: the launcher's host, the account, an image and so on.
     launcher: Mapping[str, str] = field(default_factory=dict)
+    # By host.
+    pools: Mapping[str, str] = field(default_factory=dict)
 
 
 def validation_report(
     setup: Setup,
     diagnosis: Diagnosis,
-    findings: Iterable[Finding] = (),
+    record: ClusterRecord,
     *,
     counters: Sequence[Any] = (),
     extra_benchmarks: Sequence[Any] = (),
-    left_out: Mapping[str, str] | None = None,
 ) -> Report:
-    """`findings` are those made outside the diagnosis, and `left_out` the status of each host kept out of it.
-
-    Where nothing was launched, the diagnosis is an empty one.
-    """
-    statuses = {**diagnosis.statuses, **(left_out or {})}
-    unmeasured = {host for host, status in (left_out or {}).items() if status in FAILED and host in setup.selected}
+    """`diagnosis` has a status for every host that was to be judged. `record` is as the run leaves it."""
     return build_report(
         "validation",
-        {host: {"status": statuses.get(host, "untested")} for host in setup.selected},
-        [*findings, *diagnosis.findings],
+        {host: {"status": status} for host, status in diagnosis.statuses.items()},
+        diagnosis.findings,
         settled=diagnosis.settled,
+        pools=setup.pools,
         fabric=setup.fabric,
         provider=setup.provider,
-        culprits={"hosts": natural_sorted({*diagnosis.culprit_hosts, *unmeasured}), "pairs": diagnosis.culprit_pairs},
+        culprits={"hosts": natural_sorted(diagnosis.culprit_hosts), "pairs": diagnosis.culprit_pairs},
+        holds=[{"hosts": hosts, **vars(hold)} for hosts, hold in record.holds()],
+        exclude=record.excluded(),
         islands=diagnosis.islands,
         scope={
             "depth": setup.depth,
-            "selected": natural_sorted(setup.selected),
+            "selected": natural_sorted(diagnosis.statuses),
             "outside": setup.outside,
             "partners": diagnosis.partners,
         },
@@ -82,13 +78,3 @@ def validation_report(
         extra_benchmarks=extra_benchmarks,
         launches=diagnosis.launches,
     )
-
-
-def hosts_to_exclude(report: Report) -> list[str]:
-    """The hosts that failed, and few enough ends of bad paths that no such path is left."""
-    excluded = {host for host, entry in report["hosts"].items() if entry["status"] in FAILED}
-    paths = report["culprits"]["pairs"]
-    while paths := [path for path in paths if excluded.isdisjoint(path)]:
-        ends = Counter(host for path in paths for host in path)
-        excluded.add(max(ends, key=lambda host: (host in report["hosts"], ends[host], natural_key(host))))
-    return natural_sorted(excluded)

@@ -39,6 +39,10 @@ def facts(report: Report) -> dict[str, str]:
     if fabric := report.get("fabric"):
         provider = f", provider {report['provider']}" if report.get("provider") else ""
         lines["Fabric"] = fabric + provider + (" (no RDMA was tested)" if fabric == "tcp" else "")
+    if len(pools := report.get("pools", {})) > 1:
+        lines["Pools"] = "; ".join(
+            f"{name or 'unknown'} {pool['verdict'].upper()} ({fold(pool['hosts'])})" for name, pool in pools.items()
+        )
     if report["kind"] != "validation":
         return lines
     scope, benchmark = report["scope"], report["benchmark"]
@@ -50,6 +54,11 @@ def facts(report: Report) -> dict[str, str]:
         outside.setdefault(reason, []).append(host)
     if outside:
         lines["Not judged"] = "; ".join(f"{fold(hosts)} ({reason})" for reason, hosts in outside.items())
+    held: dict[str, list[str]] = {}
+    for hold in report.get("holds", ()):
+        held.setdefault(hold["code"], []).extend(hold["hosts"])
+    if held:
+        lines["Held"] = "; ".join(f"{fold(hosts)} ({code})" for code, hosts in held.items())
     if report["launches"]:
         sizes = ", ".join(map(size_name, benchmark["sizes"]))
         lines["Benchmark"] = f"{benchmark['name']} at {sizes}; {benchmark['layout']}"

@@ -1,92 +1,150 @@
-"""From what the facts, the surveys and the engine showed to a report."""
+"""From what the facts, the surveys and the engine showed to a report and to the nodes' standings."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from ...module_utils._cluster.model import Cluster
 from ...module_utils._findings import Finding
-from ...module_utils._validate.launchers import reach
-from ...module_utils._validate.measurements import Diagnosis
+from ...module_utils._names import natural_sorted
+from ...module_utils._validate.launchers import Reach, reach
+from ...module_utils._validate.limits import limits_for
+from ...module_utils._validate.measurements import Blame, Diagnosis, Status
 from ...module_utils._validate.plan import Result, Survey
+from ...module_utils._validate.workload import workload_for
 from .._members import Member
-from .._reports.report import Report
+from .._record import ClusterRecord
+from .._reports.report import FAILED, Report, timestamp
 from .._reports.validation import Setup, validation_report
+from .._reports.wording import printable
+from .excuses import Circumstances, with_excuses
+from .holds import update_record
 from .scope import Scope, too_few
 
 _LONG_LINE = re.compile(r"^(.{600}).+", re.MULTILINE)
 
 
-def conclude(setup: Setup, scope: Scope, surveys: Sequence[Survey], result: Result | None) -> Report:
-    hosts = [member.host for member in scope.fit]
-    findings, left_out = list(scope.findings), dict(scope.left_out)
-    diagnosis = (result.diagnosis if result else None) or Diagnosis()
-    if surveys:
-        seen = reach(hosts, surveys)
-        left_out |= seen.left_out
-        findings += seen.findings
-        healthy = {host for host, status in diagnosis.statuses.items() if status == "healthy"}
-        known = {frozenset(pair) for pair in diagnosis.culprit_pairs}
-        paths = [
-            path for path in seen.paths if frozenset(path) not in known and (len(hosts) == 2 or healthy >= set(path))
-        ]
-        islands = diagnosis.islands or seen.islands
-        diagnosis = replace(diagnosis, culprit_pairs=(*diagnosis.culprit_pairs, *paths), islands=islands)
-    if result:
-        findings += result.findings
-        left_out |= dict.fromkeys(result.broken, "broken")
-        setup = replace(setup, provider=result.provider or None)
-        setup = replace(setup, benchmark=replace(setup.benchmark, version=result.imb_version))
-    left = [host for host in hosts if host not in left_out]
-    if result and result.diagnosis and len(left) == 1 and left[0] in scope.selected and not diagnosis.culprit_pairs:
-        findings.append(too_few(left))
-    if diagnosis.launches and any(host not in scope.selected for host in left):
-        findings = [_about_partner(finding, scope) for finding in findings]
-    return validation_report(
-        setup,
-        diagnosis,
-        findings,
-        counters=result.traffic if result else (),
-        extra_benchmarks=result.extras if result else (),
-        left_out=left_out,
+@dataclass(frozen=True)
+class Run:
+    """All that a validation run has seen."""
+
+    setup: Setup
+    scope: Scope
+    circumstances: Circumstances
+    surveys: Sequence[Survey] = ()
+    result: Result | None = None
+
+
+def circumstances_of(
+    members: Sequence[Member], scope: Scope, cluster: Cluster | None, surveys: Sequence[Survey], dead: Sequence[str]
+) -> Circumstances:
+    settings = (scope.fit or members)[0].settings
+    user, unlike = settings["job_users"][0], []
+    if cluster and cluster.job_users and user not in cluster.job_users:
+        unlike.append(f"the account {user}")
+    if cluster and cluster.mpi and not (scope.mpi and scope.mpi.root == cluster.mpi.root):
+        unlike.append(f"another MPI than that in {cluster.mpi.root}")
+    if settings["validate_image"]:
+        unlike.append("an image")
+    return Circumstances(
+        members={member.host: member for member in members},
+        workload=workload_for(settings),
+        cluster=cluster,
+        unlike_jobs=tuple(unlike) if any(member.selected and member.facts for member in members) else (),
+        node_errors=scope.node_errors,
+        launchers=tuple(survey.launcher for survey in surveys),
+        dead=dead,
+        found_again=[one.launcher for one in surveys if one.lost and one.launcher not in surveys[-1].faults],
     )
 
 
-def masked(report: Report, mask: Callable[[str], str]) -> Report:
+def conclude(run: Run, record: ClusterRecord, mask: Callable[[str], str]) -> tuple[Report, ClusterRecord]:
+    """`mask` hides secrets in what programs on the nodes printed."""
+    setup, result, now = run.setup, run.result or Result(Survey("")), timestamp()
+    diagnosis = _masked(with_excuses(_all_evidence(run), run.circumstances), mask)
+    update = update_record(record, diagnosis, run.circumstances, setup.limits or limits_for(setup.fabric), now)
+    setup = replace(
+        setup, provider=result.provider or None, benchmark=replace(setup.benchmark, version=result.imb_version)
+    )
+    diagnosis = _with_standings(diagnosis, update.record, update.findings)
+    report = validation_report(setup, diagnosis, update.record, counters=result.traffic, extra_benchmarks=result.extras)
+    return {**report, "created": now}, update.record
+
+
+def _all_evidence(run: Run) -> Diagnosis:
+    """The engine's diagnosis, with the hosts that never got as far as a benchmark."""
+    scope, result = run.scope, run.result
+    hosts = [member.host for member in scope.fit]
+    diagnosis = (result.diagnosis if result else None) or Diagnosis()
+    seen = reach(hosts, run.surveys) if run.surveys else Reach()
+    findings = [*scope.findings, *seen.findings, *(result.findings if result else ())]
+    left_out: dict[str, Status] = scope.left_out | seen.left_out
+    left_out |= dict.fromkeys(result.broken if result else (), "broken")
+    paths = _launch_paths(seen, diagnosis, only_two=len(hosts) == 2)
+    left = [host for host in hosts if host not in left_out]
+    if result and result.diagnosis and len(left) == 1 and left[0] in scope.selected and not paths:
+        findings.append(too_few(left))
+    if diagnosis.launches and any(host not in scope.selected for host in left):
+        findings = [_about_partner(finding, scope) for finding in findings]
+    findings += diagnosis.findings
+    statuses = {host: left_out.get(host) or diagnosis.statuses.get(host, "untested") for host in scope.selected}
+    failed = {host: status for host, status in statuses.items() if status in FAILED}
+    return replace(
+        diagnosis,
+        statuses=statuses,
+        findings=tuple(findings),
+        culprit_hosts=tuple(natural_sorted({*diagnosis.culprit_hosts, *(failed.keys() & left_out.keys())})),
+        culprit_pairs=(*diagnosis.culprit_pairs, *paths),
+        islands=diagnosis.islands or seen.islands,
+        blames=(*diagnosis.blames, *_unmeasured_blames(diagnosis, findings, failed, paths)),
+    )
+
+
+def _launch_paths(seen: Reach, diagnosis: Diagnosis, *, only_two: bool) -> list[tuple[str, str]]:
+    """Launcher and worker that cannot work together, where neither has a fault of its own."""
+    healthy = {host for host, status in diagnosis.statuses.items() if status == "healthy"}
+    known = {frozenset(pair) for pair in diagnosis.culprit_pairs}
+    return [path for path in seen.paths if frozenset(path) not in known and (only_two or healthy >= set(path))]
+
+
+def _unmeasured_blames(
+    diagnosis: Diagnosis, findings: Sequence[Finding], failed: dict[str, Status], paths: Sequence[tuple[str, str]]
+) -> Iterator[Blame]:
+    measured = {blame.hosts for blame in diagnosis.blames}
+    for finding in (finding for finding in findings if finding.severity == "error"):
+        if finding.hosts in paths:
+            yield Blame(finding, finding.hosts, "broken")
+            continue
+        for host in finding.hosts:
+            if host in failed and (host,) not in measured:
+                yield Blame(finding, (host,), failed[host])
+
+
+def _with_standings(diagnosis: Diagnosis, record: ClusterRecord, findings: Sequence[Finding]) -> Diagnosis:
+    """A host that is still held has not passed, however well it did in this run."""
+    statuses = dict(diagnosis.statuses)
+    for host, status in diagnosis.statuses.items():
+        if status == "healthy" and (holds := record.of(host).own_holds):
+            statuses[host] = holds[0].status
+    return replace(diagnosis, statuses=statuses, findings=(*diagnosis.findings, *findings))
+
+
+def _masked(diagnosis: Diagnosis, mask: Callable[[str], str]) -> Diagnosis:
     """Only these parts quote what programs on the nodes printed."""
 
-    def quoting(entries: Sequence[dict[str, Any]], key: str) -> list[dict[str, Any]]:
+    def quoting(item: Any, field: str) -> Any:
         # Shortened only now, since the half of a secret would not be recognised.
-        return [{**entry, key: _LONG_LINE.sub(r"\1 [...]", mask(entry[key]))} for entry in entries]
+        return replace(item, **{field: _LONG_LINE.sub(r"\1 [...]", printable(mask(getattr(item, field))))})
 
-    return {
-        **report,
-        "findings": quoting(report["findings"], "cause"),
-        "launches": quoting(report["launches"], "output"),
-    }
-
-
-def aftermath(
-    members: Sequence[Member], report: Report, tokens: Sequence[str], result: Result | None
-) -> dict[str, Any]:
-    """What is left to do on the nodes: keep the verdicts, and clean up where the launcher could not."""
-    judged = [
-        (member.facts, status)
-        for member in members
-        if member.facts and (status := report["hosts"].get(member.host, {}).get("status", "untested")) != "untested"
-    ]
-    news = any(facts.cluster.digest and facts.status != status for facts, status in judged)
-    return {
-        # One string, since Ansible copies and inspects a registered result for every host.
-        "statuses": json.dumps({facts.vm_id: status for facts, status in judged if facts.vm_id}),
-        "tell_outside": [member.host for member in members if news and not member.selected],
-        "tokens": list(tokens),
-        "clean_all": result is None or len(tokens) > 1,
-        "uncleaned": result.uncleaned if result else (),
-    }
+    return replace(
+        diagnosis,
+        findings=tuple(quoting(finding, "cause") for finding in diagnosis.findings),
+        launches=tuple(quoting(launch, "output") for launch in diagnosis.launches),
+        blames=tuple(replace(blame, finding=quoting(blame.finding, "cause")) for blame in diagnosis.blames),
+    )
 
 
 def _about_partner(finding: Finding, scope: Scope) -> Finding:

@@ -6,8 +6,10 @@ import base64
 import itertools
 from collections.abc import Sequence
 
+from ...module_utils._cluster.model import Cluster
 from ...module_utils._errors import Refusal
 from ...module_utils._names import is_host_name
+from ...module_utils._node.logins import USUAL_PORT
 from ...module_utils._node.ports import Port, fabric_ports
 from ...module_utils._placement.lanes import lanes
 from ...module_utils._run.extra import as_text
@@ -15,17 +17,19 @@ from ...module_utils._validate.measurements import Endpoint
 from ...module_utils._validate.plan import Node
 from .._members import Member
 from .._wheels import fetch, mpi4py_wheel
-from .scope import facts_of
+from .scope import facts_of, partitions_of
 
 
 def nodes_of(members: Sequence[Member], fabric: str) -> tuple[Node, ...]:
     ports = {member.host: fabric_ports(facts_of(member).ports, fabric) for member in members}
-    widest = max(ports.values(), key=len)
+    partitions = partitions_of(members)
+    numbers = {member.host: number for number, partition in enumerate(partitions) for member in partition}
+    widest = [max((ports[member.host] for member in partition), key=len) for partition in partitions]
     return tuple(
         Node(
             host=member.host,
             names=_names(member),
-            endpoints=endpoints_of(member.host, ports[member.host], widest, fabric),
+            endpoints=endpoints_of(member.host, ports[member.host], widest[numbers[member.host]], fabric),
             slots={port.name: slot for slot, port in enumerate(ports[member.host])},
             hostname=facts_of(member).hostname,
             address=member.address or "",
@@ -37,6 +41,7 @@ def nodes_of(members: Sequence[Member], fabric: str) -> tuple[Node, ...]:
             managed=bool(facts_of(member).cluster.digest),
             memlock_bytes=_login_memlock(member),
             partner=not member.selected,
+            partition=numbers[member.host],
         )
         for member in members
     )
@@ -50,6 +55,15 @@ def endpoints_of(host: str, ports: Sequence[Port], widest: Sequence[Port], fabri
     free = (rail for rail in itertools.count() if rail not in rails.values())
     ends = [Endpoint(host, p.name, rails[p.name] if p.name in rails else next(free), p.rate_gbps) for p in ports]
     return tuple(sorted(ends, key=lambda endpoint: endpoint.rail))
+
+
+def ssh_targets(members: Sequence[Member], cluster: Cluster | None) -> dict[str, tuple[str, int]]:
+    """Where other nodes log in to these. The inventory's address may be the very thing that is wrong."""
+    if not cluster:
+        return {member.host: (member.address, USUAL_PORT) for member in members if member.address}
+    hosts = {member.host for member in members}
+    listed = (machine for machine in cluster.machines if machine.inventory_name in hosts)
+    return {machine.inventory_name: (machine.address, machine.ssh_port or USUAL_PORT) for machine in listed}
 
 
 def extra_of(member: Member) -> dict[str, str]:

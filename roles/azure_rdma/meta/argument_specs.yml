@@ -31,6 +31,15 @@ argument_specs:
           Per host. The IPv4 address at which other nodes reach it. By default C(ansible_host) if the node holds that
           address, else the address of its default route.
         type: str
+      azure_rdma_pool:
+        description: >-
+          Per host. By default the VM size. Nodes of different pools need not share a partition; each partition is
+          validated by itself, and each pool gets its own verdict.
+        type: str
+      azure_rdma_open_firewall:
+        description: Per host. Consent to let the cluster's own addresses, and no others, through firewalld or ufw.
+        type: bool
+        default: false
       azure_rdma_labels:
         description: Per host. Free-form labels for machine lists and selection.
         type: dict

@@ -49,6 +49,9 @@ argument_specs:
         type: str
         choices: [mpirun, slurm]
         default: mpirun
+      azure_rdma_reason:
+        description: Why the playbook C(quarantine) takes the nodes out of service.
+        type: str
       azure_rdma_limits:
         description: >-
           Overrides of the limits that pairs are held to. The defaults depend on the fabric; see docs/judgement.md.

@@ -1,12 +1,6 @@
 ---
 - name: Look for known good partners outside the limit
-  ansible.builtin.include_role:
-    name: hpcops.azure_rdma.azure_rdma
-    tasks_from: witnesses
-    rolespec_validate: false
-  vars:
-    _azure_rdma_candidates: "{{ _azure_rdma_run.outside }}"
-    _azure_rdma_enough: 8
+  ansible.builtin.include_tasks: partners.yml
   when: _azure_rdma_run.outside | length > 0 and not ansible_check_mode
   run_once: true
 
@@ -23,18 +17,10 @@
   run_once: true
   become: true
 
-- name: Keep the verdicts on the nodes
-  hpcops.azure_rdma._benchmark_record:
-    run: "{{ _mpi_benchmark_run.results[-1] }}"
-  become: true
-
-- name: Keep the verdicts outside the limit
-  hpcops.azure_rdma._benchmark_record:
-    run: "{{ _mpi_benchmark_run.results[-1] }}"
-  delegate_to: "{{ item }}"
-  loop: "{{ _mpi_benchmark_run.results[-1].tell_outside | default([]) }}"
-  run_once: true
-  become: true
+- name: Keep the standings
+  ansible.builtin.import_tasks: record.yml
+  vars:
+    _mpi_benchmark_record: "{{ _mpi_benchmark_run.results[-1] }}"
 
 - name: Give the verdict
   hpcops.azure_rdma._benchmark_verdict:

@@ -15,7 +15,7 @@ from plugins.module_utils._cluster.lists import list_files
 from plugins.plugin_utils._placement_input import ALL_FIELDS
 from support.topology import fat_tree
 
-FILE = yaml.safe_load(list_files(fat_tree([[2, 3]]))["machines.yml"])
+FILE = yaml.safe_load(list_files(fat_tree([[2, 3]]), {})["machines.yml"])
 MACHINES = FILE["machines"]
 
 

@@ -51,12 +51,12 @@ def test_the_fabric_is_one_for_the_whole_cluster():
 
 
 def test_an_earlier_report_is_put_aside_and_still_serves_as_a_baseline(tmp_path):
-    (tmp_path / "logs").mkdir()
-    (tmp_path / "report.json").write_text("earlier")
+    earlier = '{"format": 1, "kind": "validation"}'
+    (tmp_path / "report.json").write_text(earlier)
     for _ in range(2):
         retire(tmp_path, VALIDATION_RESULTS)
         assert [entry.name for entry in tmp_path.iterdir()] == ["previous"]
-        assert earlier_result(tmp_path / "report.json", tmp_path).read_text() == "earlier"
+        assert earlier_result(tmp_path / "report.json", tmp_path).read_text() == earlier
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,7 @@ from hypothesis import strategies as st
 from plugins.module_utils._cluster import hosts_file, trust
 from plugins.module_utils._cluster.lists import list_files
 from plugins.module_utils._cluster.model import Cluster, Machine, dumps, loads
-from plugins.module_utils._cluster.status import handed_over, read_statuses
 from plugins.module_utils._errors import Refusal
-from plugins.module_utils._files import apply
 from plugins.module_utils._node.system import Cpu
 from support import CHECKOUT, infiniband_port
 
@@ -18,7 +16,7 @@ N10 = Machine("n10", "10.0.0.6", cpu=Cpu(cores=44), ports=(infiniband_port(numa_
 
 
 def test_each_launcher_gets_its_own_dialect_without_the_head_node():
-    files = list_files(Cluster((HEAD, N2, N10)))
+    files = list_files(Cluster((HEAD, N2, N10)), {})
     assert files["hostfile.intel"] == files["hostfile.mpich"] == "n2:120\nn10:44\n"
     assert files["hostfile.openmpi"] == "n2 slots=120\nn10 slots=44\n"
     assert yaml.safe_load(files["cluster.yml"])["enabled"] is True
@@ -27,13 +25,13 @@ def test_each_launcher_gets_its_own_dialect_without_the_head_node():
 
 def test_the_switch_per_machine_and_for_all():
     off = Machine("off", "10.0.0.7", rdma=False)
-    assert list_files(Cluster((N2, off)))["hostfile.intel"] == "n2:120\n"
-    assert yaml.safe_load(list_files(Cluster((HEAD, off)))["cluster.yml"])["enabled"] is False
+    assert list_files(Cluster((N2, off)), {})["hostfile.intel"] == "n2:120\n"
+    assert yaml.safe_load(list_files(Cluster((HEAD, off)), {})["cluster.yml"])["enabled"] is False
 
 
 @given(st.dictionaries(st.text(max_size=20), st.text() | st.booleans() | st.integers(), min_size=1))
 def test_labels_stay_what_they_were(labels):
-    text = list_files(Cluster((Machine("no", "10.0.0.4", labels=labels),)))["machines.yml"]
+    text = list_files(Cluster((Machine("no", "10.0.0.4", labels=labels),)), {})["machines.yml"]
     [machine] = yaml.safe_load(text)["machines"]
     assert (machine["name"], machine["labels"]) == ("no", labels)
 
@@ -109,11 +107,3 @@ def test_clusters_that_share_a_home_keep_each_others_keys():
     rebuilt = Cluster((Machine("n2", N2.address, job_keys={"job": "ecdsa-x DD"}),), id="c")
     after = trust.with_keys(both, rebuilt, "job", "f")
     assert [key for key in ("AA", "CC", "DD") if f"ecdsa-x {key}" in after] == ["CC", "DD"]
-
-
-def test_verdicts_reach_a_new_node_but_never_overrule_a_nodes_own(tmp_path):
-    path = str(tmp_path / "status.json")
-    assert handed_over({}, [], path) == []
-    apply(handed_over({"a": "broken", "b": "healthy"}, [], path), check_mode=False)
-    apply(handed_over({"a": "healthy"}, ["b"], path), check_mode=False)
-    assert read_statuses(path) == {"a": "broken", "b": "untested"}

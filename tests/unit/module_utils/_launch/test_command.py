@@ -13,7 +13,12 @@ def test_hydras_agent_marks_the_proxy_and_keeps_sshs_messages(tmp_path):
     command.write_files()
     assert (tmp_path / "hosts").read_text() == "n2\nn1\n"
     assert command.argv[-3:] == ("-n", "6", "app")
-    said = subprocess.check_output([tmp_path / "ssh", "-q", "-x", "n2", "proxy", "--flag"], text=True)
+    # Nothing in the folder is executed, since it may be noexec.
+    program, script = (
+        command.argv[command.argv.index(name) + 1] for name in ("-bootstrap-exec", "-bootstrap-exec-args")
+    )
+    assert not os.access(script, os.X_OK)
+    said = subprocess.check_output([program, script, "n2", "proxy", "--flag"], text=True)
     assert said == "n2 env AZURE_RDMA_TOKEN=t proxy --flag\n"
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 import yaml
 
-from plugins.module_utils._cluster.status import read_statuses
+from plugins.module_utils._cluster.status import own_status
 from plugins.module_utils._node import facts as facts_module
 from plugins.module_utils._node.facts import NodeFacts, observe
 from plugins.module_utils._node.gpus import parse_clique
@@ -51,7 +51,7 @@ def test_a_node_with_nothing_to_read(tmp_path):
 @pytest.mark.parametrize("text", ["{", "[]", '{"vms": 3}', '{"vms": {"a": 1}}', "\udcff"])
 def test_a_damaged_status_file_gives_no_status(tmp_path, monkeypatch, text):
     (tmp_path / "status.json").write_text(text, errors="surrogateescape")
-    monkeypatch.setattr(facts_module, "read_statuses", lambda: read_statuses(str(tmp_path / "status.json")))
+    monkeypatch.setattr(facts_module, "own_status", lambda vm_id: own_status(vm_id, str(tmp_path / "status.json")))
     assert observed(tmp_path).status == ""
 
 

@@ -11,12 +11,12 @@ from plugins.module_utils._placement.master import master
 from plugins.module_utils._placement.partitions import partitions
 from plugins.module_utils._placement.place import NoFit, place
 from plugins.module_utils._placement.request import Request, score
-from support import infiniband_port
+from support import infiniband_port, standings
 from support.topology import fat_tree, machine, span
 
 
 def placed(machines, statuses=None, fabric="infiniband", **request):
-    return place(Cluster(tuple(machines), fabric), statuses or {}, Request(**request))
+    return place(Cluster(tuple(machines), fabric), standings(statuses), Request(**request))
 
 
 def names(placement):

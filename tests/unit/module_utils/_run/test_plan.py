@@ -15,7 +15,7 @@ from plugins.module_utils._run.containers import Mount
 from plugins.module_utils._run.job import Share, rank_environment
 from plugins.module_utils._run.options import parse
 from plugins.module_utils._run.plan import Caller, plan
-from support import infiniband_port
+from support import infiniband_port, standings
 from support.topology import machine
 
 MPI = Mpi("intel", "/mpi", "/mpi/bin/mpiexec.hydra")
@@ -33,7 +33,7 @@ N1_BROKEN = {"vm-n1": "broken", "vm-n2": "healthy", "vm-n10": "healthy"}
 
 def planned(line="", cluster=CLUSTER, statuses=None, allocation=(), **environment):
     caller = Caller(environment, "/work", {name: f"slurm-{name}" for name in allocation})
-    return plan(parse([*line.split(), "--", "app"]), cluster, statuses or {}, caller, "token")
+    return plan(parse([*line.split(), "--", "app"]), cluster, standings(statuses), caller, "token")
 
 
 def names(placed):

@@ -83,7 +83,7 @@ def test_outside_the_limit_only_nodes_that_are_set_up_are_written_to():
         seen("outside-stuck", 6, selected=False, cluster=ClusterState(digest="old", stuck_homes={"job": "hangs"})),
         seen("outside-fresh", 5, selected=False),
     ]
-    assert [each.host for each in membership.stale_members(members, "new")] == ["fresh", "edited", "outside"]
+    assert [each.host for each in membership.stale_members(members, "new", {})] == ["fresh", "edited", "outside"]
 
 
 def test_a_limited_run_leaves_the_other_members_settings_alone():

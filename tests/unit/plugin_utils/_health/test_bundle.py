@@ -15,8 +15,9 @@ from plugins.module_utils._node.processes import Job, describe_jobs
 from plugins.module_utils._validate.measurements import Diagnosis, Launch
 from plugins.plugin_utils._health.assessment import health_report
 from plugins.plugin_utils._health.bundle import Case, archive, contents, last_validation
+from plugins.plugin_utils._record import ClusterRecord
 from plugins.plugin_utils._reports.validation import Setup, validation_report
-from support import member
+from support import member, standings
 from support.nodes import azure_node, rails
 
 SOUND = azure_node(
@@ -26,9 +27,14 @@ DOWN = replace(SOUND, ports=rails(1, state="DOWN"))
 LIMITED = replace(SOUND, memlock=(Limit("login", "rdmajob", 65536),))
 
 
+def record_of(members):
+    observed = {each.host: each.facts.status for each in members if each.facts and each.facts.status}
+    return ClusterRecord(standings(observed), {each.host: each.host for each in members})
+
+
 def case_of(folder, *nodes, given=None):
     members = [node if hasattr(node, "host") else member(f"n{n}", given, facts=node) for n, node in enumerate(nodes, 1)]
-    return Case(members, health_report(members, folder, date(2027, 1, 1)), last_validation(folder))
+    return Case(members, health_report(members, folder, date(2027, 1, 1)), last_validation(folder), record_of(members))
 
 
 def affected(folder, *nodes):
@@ -45,7 +51,7 @@ def save_validation(folder, finding, log=""):
     diagnosis = Diagnosis(
         {"n1": "healthy", "n2": "slow"}, culprit_hosts=("n2",), launches=(launch,), findings=(finding,)
     )
-    (folder / "report.json").write_text(json.dumps(validation_report(Setup("infiniband", ("n1", "n2")), diagnosis)))
+    (folder / "report.json").write_text(json.dumps(validation_report(Setup("infiniband"), diagnosis, ClusterRecord())))
     (folder / "logs").mkdir()
     (folder / "logs/launch-01.log").write_text(log)
 

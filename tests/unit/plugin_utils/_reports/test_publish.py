@@ -11,11 +11,12 @@ from junitparser import JUnitXml
 from plugins.module_utils._findings import Finding
 from plugins.module_utils._validate.measurements import Diagnosis
 from plugins.plugin_utils._output import RESULTS
+from plugins.plugin_utils._record import ClusterRecord
 from plugins.plugin_utils._reports.heat_map import heat_map
 from plugins.plugin_utils._reports.publish import show, write_report
 from plugins.plugin_utils._reports.report import build_report
 from plugins.plugin_utils._reports.terminal import summary
-from plugins.plugin_utils._reports.validation import Setup, hosts_to_exclude, validation_report
+from plugins.plugin_utils._reports.validation import Setup, validation_report
 from support.model_fabric import ModelFabric, endpoints, judged, names, path
 from support.schemas import check_schema
 
@@ -29,8 +30,12 @@ def troubled():
 
 def refused():
     finding = Finding("host-unreachable", "error", ("n02",), HOSTILE, HOSTILE)
-    setup = Setup("tcp", ("n01", "n02"), outside={"head": "no adapter"})
-    return validation_report(setup, Diagnosis(), [finding], left_out={"n02": "unreachable"})
+    setup = Setup("tcp", outside={"head": "no adapter"})
+    return validation_report(
+        setup,
+        Diagnosis({"n01": "untested", "n02": "unreachable"}, culprit_hosts=("n02",), findings=(finding,)),
+        ClusterRecord(),
+    )
 
 
 def health():
@@ -95,16 +100,6 @@ def test_the_schema_rejects_a_pass_with_a_bad_host():
 )
 def test_only_a_settled_run_with_every_host_healthy_passes(hosts, settled, verdict):
     assert build_report("health", hosts, [], settled=settled)["verdict"] == verdict
-
-
-def test_the_exclusion_list_has_the_culprits_and_one_end_of_a_bad_path(tmp_path):
-    write_report(troubled(), tmp_path)
-    assert (tmp_path / "exclude.txt").read_text() == "n03\nn06\nn08\n"
-
-
-def test_bad_paths_are_covered_by_their_common_end():
-    report = {"hosts": {}, "culprits": {"pairs": [["n01", "n02"], ["n01", "n03"], ["n04", "n05"]]}}
-    assert hosts_to_exclude(report) == ["n01", "n05"]
 
 
 def test_the_summary_opens_with_the_verdict_and_shows_the_last_output(capsys):

@@ -36,7 +36,7 @@ def test_the_node_without_the_mpi_that_most_have_is_named():
 
 def test_one_machine_under_two_names_is_a_single_node():
     twin = replace(host("n1"), host="alias")
-    assert outcome(host("n1"), twin) == ([], [("duplicate-host", "alias"), ("too-few-nodes",)])
+    assert outcome(host("n1"), twin) == ([], [("duplicate-host", "alias"), ("too-few-nodes", "n1")])
 
 
 def test_a_missing_account_is_named():
@@ -53,7 +53,7 @@ def test_partners_are_known_to_be_good_idle_and_ready():
         host("o6", selected=False, cluster=FOREIGN),
         host("o7", selected=False, cluster=FOREIGN),
     ]
-    assert outcome(host("n1"), *outside, earlier={"o5", "o6"}) == (["n1", "o1", "o6"], [])
+    assert outcome(host("n1"), *outside, earlier={"o1", "o3", "o4", "o6"}) == (["n1", "o1", "o6"], [])
 
 
 @pytest.mark.parametrize("jobs", [(), BUSY])

@@ -1,0 +1,15 @@
+---
+- name: Check the inventory
+  ansible.builtin.import_playbook: _guard.yml
+
+- name: Take nodes out of service
+  hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
+  gather_facts: false
+  tasks:
+    - name: Take nodes out of service
+      ansible.builtin.import_role:
+        name: hpcops.azure_rdma.mpi_benchmark
+        tasks_from: by_hand
+        rolespec_validate: false
+      vars:
+        _mpi_benchmark_order: quarantine
