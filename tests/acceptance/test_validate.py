@@ -102,10 +102,9 @@ def test_a_name_that_resolves_ten_seconds_late_passes(lab):
 
 
 def test_the_default_fabric_is_refused_without_adapters(lab):
-    report = failed(
-        validate(lab, inventory=lab.write_inventory(variables={"azure_rdma_fabric": None})), "adapter-missing"
-    )
-    assert (report["launches"], report["culprits"]["hosts"]) == ([], lab.hosts)
+    default = lab.write_inventory(variables={"azure_rdma_fabric": None})
+    report = failed(validate(lab, inventory=default), "adapter-missing", lab.hosts)
+    assert (report["launches"], report["culprits"]["hosts"]) == ([], [])
 
 
 def test_an_unreachable_host_is_named_and_the_rest_are_judged(lab):

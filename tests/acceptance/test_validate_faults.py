@@ -70,8 +70,8 @@ def test_mpi_missing(lab):
 def test_one_node_whose_provider_fails_is_named_with_the_output(lab):
     inventory = lab.write_inventory(host_vars={"n03": {"azure_rdma_mpi_env": {"FI_PROVIDER": "verbs"}}})
     result = validate(lab, inventory=inventory, launch_timeout=6)
-    assert result.returncode != 0
-    blames_only(result.report(), "n03")
+    report = failed(result, "settings-differ", ["n03"])
+    assert statuses(report) == {"n01": "healthy", "n02": "healthy", "n03": "untested", "n04": "healthy"}
     assert "no usable device" in result.output
     assert "fi_getinfo() failed" in result.output
 

@@ -6,7 +6,7 @@ from lab import light_hosts
 from lab.system import wait_for
 from support import open_mpi, slurm
 from support.jobs import PODMAN, PODMAN_WITHOUT_SYSTEMD, deploy, import_image
-from support.validation_lab import USER, blames_only, failed, leftovers, passed, statuses, validate
+from support.validation_lab import USER, failed, leftovers, passed, statuses, validate
 
 PACKAGES = (*slurm.PACKAGES, *PODMAN, *open_mpi.PACKAGES)
 
@@ -48,7 +48,7 @@ def test_inside_an_image_which_one_node_lacks(lab):
     for host in lab.hosts[:2]:
         import_image(lab, host, "localhost/small", verbs=False)
     report = failed(validate(lab, validate_image="localhost/small", launch_timeout=30), "image-unusable", ["n03"])
-    blames_only(report, "n03")
+    assert statuses(report) == {"n01": "healthy", "n02": "healthy", "n03": "untested"}
     assert "# IMB-MPI1 PingPong" in (lab.output_dir / report["launches"][0]["log"]).read_text()
     assert not any(lab.sh(host, "podman ps --all --quiet", user=USER).stdout for host in lab.hosts)
 

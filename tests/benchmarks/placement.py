@@ -104,9 +104,8 @@ def speed():
         even = fat_tree(pods)
         mixed = Cluster(tuple(replace(machine, gpus=generator.choice((2, 4, 8))) for machine in even.machines))
         statuses = {machine.vm_id: "broken" if generator.random() < 0.1 else "healthy" for machine in even.machines}
-        print(
-            f"{name:45} {seconds(even, {}, Request(512)):8.2f} {seconds(mixed, standings(statuses), Request(512, gpus=1)):27.2f}"
-        )
+        stored = standings(statuses)
+        print(f"{name:45} {seconds(even, {}, Request(512)):8.2f} {seconds(mixed, stored, Request(512, gpus=1)):27.2f}")
 
 
 def seconds(*arguments):

@@ -25,7 +25,9 @@ from .trust import client_files, home_files, takes_any_host_key
 _HOME_SECONDS = 30
 
 
-def publish(cluster: Cluster, accounts: Sequence[Account], standings: Standings, *, check_mode: bool) -> list[dict[str, str]]:
+def publish(
+    cluster: Cluster, accounts: Sequence[Account], standings: Standings, *, check_mode: bool
+) -> list[dict[str, str]]:
     """`accounts` are those that the collection has given a key here, now or earlier. Returns what differed."""
     files = [*_in_config_dir(list_files(cluster, standings)), *_client_files(cluster, accounts), *boot_files()]
     hosts = hosts_file.wanted_text(cluster.machines)

@@ -93,7 +93,7 @@ def _elsewhere() -> list[str]:
 
 
 def _in_our_folders() -> list[str]:
-    lists = [f"{CONFIG_DIR}/{name}" for name in (*list_files(Cluster(())), *client_files(()))]
+    lists = [f"{CONFIG_DIR}/{name}" for name in (*list_files(Cluster(()), {}), *client_files(()))]
     environment = [ENV_FILE, PORTABLE_FILE, UCX_FILE, PUBLIC_JSON, SETTINGS, f"{OWN_MODULE_DIR}/azure-rdma"]
     return [*lists, *environment, INTEL_MPI, STATUS_JSON, paths.FAILED_PROBE, paths.FUTILE_REBOOT]
 
