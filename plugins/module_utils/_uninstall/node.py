@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .._azure.vm import read_vm_id
 from .._cluster.accounts import read_account
+from .._cluster.firewall import OUR_RULES, close_firewall
 from .._cluster.homes import refuse_stuck_homes
 from .._cluster.model import loads
 from .._drivers import paths
@@ -71,12 +72,19 @@ def uninstall(
     outcome.stays.append("Drivers and packages, also those that we installed.")
     if {under(root, path) for path in paths.OBSERVED}.intersection(plan.removals):
         outcome.stays.append("Until the next boot: loaded modules, Soft-RoCE links, names, tuning and memlock limits.")
+    rules = under(root, OUR_RULES)
+    folders = Plan(removals=emptied_folders(root, [*plan.removals, rules]))
     outcome.add(plan, check_mode=check_mode)
     # Only now that the health check has gone, which would drain the node again.
     try:
         outcome.diff += slurm.end_drains(check_mode=check_mode)
     except Refusal as refusal:
         outcome.stays.append(f"Any drain of ours, until uninstall runs again and Slurm answers: {refusal}")
+    # After Slurm was asked, whose traffic may pass by these rules.
+    if rules.exists():
+        outcome.diff += close_firewall(check_mode=check_mode)
+        outcome.stays.append("The files in which the firewall keeps its rules, now without ours.")
+    outcome.add(folders, check_mode=check_mode)
     return outcome
 
 
@@ -89,7 +97,7 @@ def _account_plan(user: str, leaving: Leaving, sharing: Sharing) -> Plan:
 
 def _files_plan(slurm: SlurmSite, sharing: Sharing, root: Path, *, last: bool) -> Plan:
     plan = own_plan(root)
-    if theirs := strangers(root, set(plan.removals)):
+    if theirs := strangers(root, {*plan.removals, under(root, OUR_RULES)}):
         plan.stays.append(f"What others have put into our folders: {_named(theirs)}.")
     if shared := [path for path in plan.removals if not last and sharing.may_be_shared(path.parent)]:
         plan.stays.append(f"What the members that stay may share with this node: {_named(shared)}.")
@@ -98,7 +106,6 @@ def _files_plan(slurm: SlurmSite, sharing: Sharing, root: Path, *, last: bool) -
     if under(root, HEALTH_CHECK) in needed:
         plan.edits.append(slurm.idle_check())
     plan.removals = [path for path in plan.removals if path not in needed and path not in shared]
-    plan.removals += emptied_folders(root, plan.removals)
     return plan
 
 

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from .._cluster import cloud_init
 from .._cluster.accounts import KEY_NAME
 from .._cluster.lists import list_files
 from .._cluster.model import Cluster
@@ -27,7 +28,7 @@ from .plan import Plan
 
 FOLDERS = (CONFIG_DIR, STATE_DIR, SOFTWARE_DIR)
 
-_DOCA_REPOSITORY = (*paths.DOCA_SOURCES, paths.DOCA_APT_KEY, paths.DOCA_DNF_KEY)
+_DOCA_REPOSITORY = (*paths.DOCA_SOURCES, *paths.DOCA_KEYS)
 # What a write that was cut off leaves.
 _DRAFT = re.compile(r"\..+\.tmp")
 _FIRST_BYTES = 512
@@ -37,20 +38,24 @@ def own_plan(root: Path) -> Plan:
     """The keys and the model go last: a run that was cut off needs them in order to finish."""
     marked = [under(root, path) for path in _elsewhere()]
     drafts = [path for folder in FOLDERS for path in children(under(root, folder)) if _DRAFT.fullmatch(path.name)]
-    named = [under(root, path) for path in _in_our_folders()]
+    named = [under(root, path) for path in _by_name()]
     for user in children(under(root, PRIVATE_DIR)):
         named += [user / "env", user / "extra.json"]
     for user in children(under(root, KEYS_DIR)):
         named += [user / KEY_NAME, user / f"{KEY_NAME}.pub"]
-    plan = Plan()
-    repository = [path for path in _DOCA_REPOSITORY if under(root, path).exists()]
-    if repository and read_stack(root).vendor:
-        plan.stays.append(f"{' and '.join(repository)}, from which the DOCA packages get their updates.")
-    else:
-        plan.removals += [under(root, path) for path in repository]
+    plan = _doca_plan(root)
     plan.removals += [*filter(_has_our_mark, marked), *drafts, *filter(os.path.lexists, named)]
     plan.removals += filter(os.path.lexists, [under(root, CLUSTER_JSON)])
     return plan
+
+
+def _doca_plan(root: Path) -> Plan:
+    """The repository and the order in which DKMS builds are part of the driver."""
+    found = [under(root, path) for path in _DOCA_REPOSITORY if under(root, path).exists()]
+    found += filter(_has_our_mark, children(root / "etc/dkms"))
+    if found and read_stack(root).vendor:
+        return Plan(stays=[f"{', '.join(map(str, found))}, which DOCA needs for its updates and for new kernels."])
+    return Plan(removals=found)
 
 
 def strangers(root: Path, ours: Collection[Path]) -> list[Path]:
@@ -89,13 +94,14 @@ def _elsewhere() -> list[str]:
     # The health check is first, since it calls rdma-run. The link that enables a unit goes before the unit.
     drivers = [paths.SOFT_ROCE_ENABLED, *(path for path in paths.OBSERVED if path not in _DOCA_REPOSITORY)]
     modules = [f"{folder}/azure-rdma" for folder in SYSTEM_MODULE_DIRS]
-    return list(dict.fromkeys([HEALTH_CHECK, LOGIN_HOOK, RDMA_RUN, *modules, *drivers]))
+    return list(dict.fromkeys([HEALTH_CHECK, LOGIN_HOOK, RDMA_RUN, *modules, *cloud_init.DROP_INS, *drivers]))
 
 
-def _in_our_folders() -> list[str]:
+def _by_name() -> list[str]:
     lists = [f"{CONFIG_DIR}/{name}" for name in (*list_files(Cluster(()), {}), *client_files(()))]
     environment = [ENV_FILE, PORTABLE_FILE, UCX_FILE, PUBLIC_JSON, SETTINGS, f"{OWN_MODULE_DIR}/azure-rdma"]
-    return [*lists, *environment, INTEL_MPI, STATUS_JSON, paths.FAILED_PROBE, paths.FUTILE_REBOOT]
+    notes = [STATUS_JSON, paths.FAILED_PROBE, paths.FUTILE_REBOOT, paths.DUE]
+    return [*lists, *environment, cloud_init.PROGRAM, INTEL_MPI, *notes]
 
 
 def _has_our_mark(path: Path) -> bool:

@@ -15,7 +15,7 @@ from .._files import HEADER, File, read_text, with_block
 from .._node.processes import Process, daemons
 from .._node.schedulers import Slurm, slurm_of
 from .._node.sysfs import children
-from .._run.drain import REASON_PREFIX
+from .._run.drain import REASON_PREFIX, reason_in
 from .._run.slurm_node import HEALTH_CHECK, SETTINGS
 from .._slurm.topology_conf import included, statements
 from .._slurm.topology_update import BACKUP_SUFFIX
@@ -88,11 +88,11 @@ class SlurmSite:
         """Returns the diff. Refuses if Slurm knows the node and cannot be asked."""
         diff = []
         for slurm, node in self._nodes():
-            reason = re.search(r"^[ \t]*Reason=(.*)", slurm.ask("scontrol", "show", "node", node), re.MULTILINE)
-            if reason and reason[1].startswith(REASON_PREFIX):
+            reason = reason_in(slurm.ask("scontrol", "show", "node", node))
+            if reason.startswith(REASON_PREFIX):
                 if not check_mode:
                     slurm.ask("scontrol", "update", f"NodeName={node}", "State=UNDRAIN")
-                diff.append({"prepared": f"Slurm gets {node} back, which was drained for: {reason[1]}\n"})
+                diff.append({"prepared": f"Slurm gets {node} back, which was drained for: {reason}\n"})
         return diff
 
     def _places_jobs_by(self, topology: Path) -> bool:

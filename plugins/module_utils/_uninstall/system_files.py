@@ -5,19 +5,18 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from .._cluster import hosts_file
+from .._cluster.hosts_file import _KEPT_AS, PATH
 from .._drivers import paths
 from .._drivers.paths import under
 from .._files import HEADER, File, read_text, with_block
 from .plan import Plan
 
-_KEPT_AS = "# Before hpcops.azure_rdma, which must keep cluster names off loopback: "
 _OUR_SETTING = re.compile(r"^OS\.EnableRDMA=y(?=\r?$)", re.MULTILINE)
 _SAME_CALL_SECONDS = 5
 
 
 def hosts_plan(root: Path) -> Plan:
-    plan, path = Plan(), under(root, hosts_file.PATH)
+    plan, path = Plan(), under(root, PATH)
     before = read_text(path)
     after = with_loopback_names(with_block(before, [], path=str(path)))
     if after != before:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plugins.module_utils._cluster import cloud_init, firewall
 from plugins.module_utils._cluster.hosts_file import with_cluster
 from plugins.module_utils._cluster.model import Cluster, Machine, dumps
 from plugins.module_utils._cluster.trust import with_keys
@@ -99,9 +100,24 @@ def test_other_peoples_files_stay_under_our_names_and_in_our_folders(root):
 
 @pytest.mark.parametrize("installed", [True, False])
 def test_docas_repository_stays_with_its_packages(root, installed):
-    repository = {paths.DOCA_APT_SOURCE[1:]: HEADER, paths.DOCA_APT_KEY[1:]: "key"}
+    repository = {paths.DOCA_APT_SOURCE[1:]: HEADER, paths.DOCA_APT_KEY[1:]: "key", "etc/dkms/iser.conf": HEADER}
     said = stays(write_tree(root, files=repository | {"usr/bin/ofed_info": "OFED-internal-25.10" * installed}))
     assert (repository.keys() <= files(root).keys(), paths.DOCA_APT_SOURCE in said) == (installed, installed)
+
+
+def test_the_boot_hook_and_the_firewalls_rules_go(root, monkeypatch):
+    """ufw is a stand-in."""
+    monkeypatch.setattr(cloud_init, "manages_hosts", lambda: True)
+    monkeypatch.setattr(firewall, "OUR_RULES", str(root / firewall.OUR_RULES[1:]))
+    monkeypatch.setattr(firewall, "SYSTEM_PATH", str(root.parent / "bin"))
+    (root.parent / "bin/ufw").symlink_to("scontrol")
+    fresh = files(root)
+    write_tree(root, files={file.path[1:]: file.content for file in cloud_init.boot_files()})
+    write_tree(root, files={"var/lib/azure-rdma/firewall": "ufw 10.0.0.2/31\n", paths.DUE[1:]: "reload\n"})
+    assert run(root, check_mode=True) == run(root)
+    assert (root.parent / "asked").read_text().count("delete allow from 10.0.0.2/31") == 1
+    assert files(root) == fresh
+    assert not (root / "var/lib/azure-rdma").exists()
 
 
 def test_a_busy_node_is_refused_whole(root):
