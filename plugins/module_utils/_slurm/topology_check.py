@@ -48,7 +48,7 @@ def _by_name(entries: Sequence[Entry]) -> dict[str, Entry]:
 
 def _check_tree(entries: dict[str, Entry], ours: Sequence[Entry]) -> None:
     for entry in entries.values():
-        if missing := set(entry.switches) - entries.keys():
+        if missing := [name for name in entry.switches if name not in entries]:
             raise Refusal(f"{entry.where} names the switch {fold(missing)}, which no line defines. Take it out.")
     try:
         upwards = list(TopologicalSorter({name: entry.switches for name, entry in entries.items()}).static_order())

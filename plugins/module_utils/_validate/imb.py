@@ -13,7 +13,7 @@ Row = dict[str, float]
 _COLOURS = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]")
 # Mail quotes, then the rank labels of Hydra, Open MPI and srun.
 _LEAD = re.compile(r"[\s>|\ufeff]*(\[\d+\]|\[[^\]\s]*\]<std(out|err)>:|\d+:(?!\d))?\s*")
-_BANNER = re.compile(r"MPI Benchmark(?:s| Suite) {1,9}V?(\d{1,4}(?:\.\d+)*(?: Update \d+)?)")
+_BANNER = re.compile(r"MPI Benchmark(?:s| Suite) {1,9}V?(\d{1,4}(?:\.\d+){0,9}(?: Update \d+)?)")
 _PROVIDER = re.compile(r"libfabric provider: (\S+)")
 _BENCHMARK = re.compile(r"#\s*Benchmarking\s+(\S+)")
 _PROCESSES = re.compile(r"#\s*#processes\s*=\s*(\d{1,9})")

@@ -15,6 +15,8 @@ from ...module_utils._slurm.topology_conf import parse, statements
 
 MAX_BYTES = 64 * MIB
 MAX_LINES = 1_000_000
+# Three tiers take six for each adapter, and a subnet has addresses for fewer than 50,000 adapters.
+MAX_PORTS = 300_000
 _GUID = re.compile(r"0x[0-9a-f]{1,16}", re.IGNORECASE)
 _NODE = r'"([SHR])-([0-9a-f]{1,16})"'
 _RECORD = re.compile(rf'(?:Switch|Ca|Rt)\s+\d+\s+{_NODE}(?:\s*#\s*"(.{{0,200}})")?', re.IGNORECASE)
@@ -25,6 +27,7 @@ _PORTS_LINE = re.compile(
     rf"{_END}\s+\S+\s+\S+\s+(?:-\s+{_END}\s+\(\s*'(.{{0,200}})'\s+-\s+'(.{{0,200}})'\s*\)|'.*')", re.IGNORECASE
 )
 _PORTS_START = re.compile(_END, re.IGNORECASE)
+_ABOUT_A_PORT = re.compile(r"\[|(CA|SW|RT)\s+\d+\s+\d", re.IGNORECASE)
 _SLURM_START = re.compile(r"(SwitchName|BlockName)\s*=", re.IGNORECASE)
 
 
@@ -53,6 +56,8 @@ def parse_dump(text: str, source: str) -> Dump:
     """The format is that of the first line that is recognised."""
     check_size(text, source, characters=MAX_BYTES, lines=MAX_LINES)
     lines = [line.strip() for line in text.splitlines()]
+    if sum(1 for line in lines if _ABOUT_A_PORT.match(line)) > MAX_PORTS:
+        raise Refusal(f"{source} lists more than {MAX_PORTS:,} ports.")
     for line in lines:
         if _RECORD.match(line):
             return _named(_records(lines, source), source)
@@ -81,7 +86,7 @@ def _slurm(text: str, source: str) -> Dump:
             else:
                 dump.by_name.setdefault(node.lower(), set()).add(entry.name)
     for entry in conf.entries:
-        if missing := set(entry.switches) - dump.links.keys():
+        if missing := [name for name in entry.switches if name not in dump.links]:
             raise Refusal(f"{entry.where} names the switch {fold(missing)}, which no line defines.")
     # To Slurm, leaves with no switch above them are separate fabrics. Blocks and SHARP's leaves are not.
     leaves_only = bool(dump.by_guid) or any(entry.form == "block" for entry in conf.entries)
