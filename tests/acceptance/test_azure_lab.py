@@ -1,6 +1,6 @@
 """The default InfiniBand path on Debian 13: provider mlx on UCX, two rails, and an Ethernet adapter to ignore.
 
-The tests share one cluster and run in order. The pass under Open MPI lifts the hold that the cut rail leaves.
+The first test has a lab of its own. The others share two guests, and the last leaves their firewalls on.
 """
 
 import json
@@ -16,6 +16,7 @@ from support.validation_lab import blames_only, failed, leftovers, passed, statu
 
 pytestmark = pytest.mark.guests
 
+IMAGE = {"release": "trixie", "packages": ("firewalld", *open_mpi.PACKAGES)}
 RAILS = ("mlx5_ib0:1", "mlx5_ib1:1")
 PAYLOAD = 20 * 65536
 # None leaves a setting to the lab's inventory.
@@ -40,11 +41,7 @@ else:
 def lab(tmp_path_factory):
     bridge = tmp_path_factory.mktemp("bridge")
     bridge.chmod(0o777)
-    # With two guests, nothing tells at which end a rail is cut.
-    packages, mounts = ("firewalld", *open_mpi.PACKAGES), {open_mpi.BRIDGE: bridge}
-    with azure_guests(3, release="trixie", packages=packages, mounts=mounts) as lab:
-        for host in lab.hosts:
-            lab.sh(host, "systemctl disable --now firewalld")
+    with azure_guests(**IMAGE, mounts={open_mpi.BRIDGE: bridge}) as lab:
         yield lab
 
 
@@ -83,13 +80,27 @@ def holds(lab):
     }
 
 
+def test_a_cut_rail_is_named_with_its_port_on_a_guest_that_has_rebooted():
+    """With two guests, nothing tells at which end a rail is cut."""
+    with azure_guests(3, **IMAGE) as lab:
+        lab.reboot("n03")
+        deploy(lab)
+        lab.cut_fabric("n03", rail=1)
+        report = failed(validate(lab, **AS_INVENTORY | {"launch_timeout": 40}), "host-cut-off", ["n03"])
+        assert not leftovers(lab)
+    blames_only(report, "n03")
+    (cause,) = (finding["cause"] for finding in report["findings"] if finding["code"] == "host-cut-off")
+    assert "mlx5_ib1:1" in cause
+    assert proven_ports(report) == all_ports(lab) - {("n03", "mlx5_ib1:1")}
+
+
 def test_site_proves_both_rails_with_mlx(lab, first_report):
     assert (first_report["verdict"], first_report["fabric"], first_report["provider"]) == ("pass", "infiniband", "mlx")
     assert proven_ports(first_report) == all_ports(lab)
 
 
 def test_prove_passes_a_job_over_rdma(cluster):
-    done = rdma_run(cluster, "--hosts n01,n02 --prove --env I_MPI_DEBUG=1", PINGPONG, timeout=240)
+    done = rdma_run(cluster, "--nodes 2 --prove --env I_MPI_DEBUG=1", PINGPONG, timeout=240)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "libfabric provider: mlx" in done.stdout
     sent = sent_by_host(done)
@@ -110,28 +121,7 @@ def test_mpi_forced_onto_tcp_fails(cluster):
     report = failed(validate(cluster, mpi_env=forced, **AS_INVENTORY), "transport-fallback")
     assert "UCX_TLS=tcp,self" in json.dumps(report["findings"])
     assert "healthy" not in statuses(report).values()
-
-
-def test_a_cut_rail_is_named_with_its_port(cluster):
-    cluster.cut_fabric("n03", rail=1)
-    try:
-        report = failed(validate(cluster, **AS_INVENTORY | {"launch_timeout": 45}), "host-cut-off", ["n03"])
-    finally:
-        cluster.heal()
-    blames_only(report, "n03")
-    (cause,) = (finding["cause"] for finding in report["findings"] if finding["code"] == "host-cut-off")
-    assert "mlx5_ib1:1" in cause
-    assert proven_ports(report) == all_ports(cluster) - {("n03", "mlx5_ib1:1")}
-    assert not leftovers(cluster)
-
-
-def test_a_guest_looks_the_same_after_a_reboot(lab):
-    look = "cd /sys/class/infiniband; grep . */device/class */ports/1/{link_layer,state,rate}; ls /sys/bus/pci/devices"
-    before, boot = lab.sh("n03", look).stdout, lab.sh("n03", "cat /proc/sys/kernel/random/boot_id").stdout
-    assert "mlx5_ib1/ports/1/link_layer:InfiniBand" in before
-    lab.reboot("n03")
-    assert lab.sh("n03", "cat /proc/sys/kernel/random/boot_id").stdout != boot
-    assert lab.sh("n03", look).stdout == before
+    assert not any(holds(cluster).values())
 
 
 def test_open_mpi_5_passes_over_ucx(cluster, tmp_path):
@@ -146,7 +136,7 @@ def test_open_mpi_5_passes_over_ucx(cluster, tmp_path):
 def test_firewalld_is_named_holds_nobody_and_is_opened_with_consent(cluster):
     before = holds(cluster)
     for host in cluster.hosts:
-        cluster.sh(host, "systemctl enable --now firewalld && firewall-cmd --state")
+        cluster.sh(host, "systemctl start firewalld")
 
     report = failed(cluster.playbook("site"), "firewall-blocks")
     assert report["culprits"]["hosts"] == []

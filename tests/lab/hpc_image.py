@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lab.mpi import MPI_ROOT
 from lab.system import write_file
-from lab.units import enable
+from lab.units import disable, enable
 
 # The images have these from DOCA, which needs a real adapter.
 STACK_PACKAGES = (
@@ -43,3 +43,5 @@ def seed_hpc_image(seed: Path) -> None:
     write_file(seed / "etc/udev/rules.d/60-rdma-persistent-naming.rules", NAMING_RULE)
     for name in NAMING_UNITS:
         enable(seed, name, IDLE_UNIT)
+    for name in ("firewalld.service", "ufw.service"):
+        disable(seed, name)

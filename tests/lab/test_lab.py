@@ -133,3 +133,14 @@ def test_a_command_past_its_deadline_is_ended() -> None:
         with pytest.raises(LabError, match="did not end within 1 s"):
             lab.sh("n01", "sleep 613; true", user="admin", timeout=1)
         wait_for(lambda: "sleep 613" not in lab.sh("n01", "ps -o args -u admin; true").stdout, "it to end", 10)
+
+
+def test_hosts_of_another_release_can_install_from_the_local_repository() -> None:
+    with light_hosts(1, release="trixie") as lab:
+        assert lab.sh("n01", ". /etc/os-release; echo $VERSION_ID").stdout == "13\n"
+        lab.sh("n01", "apt-get install --yes libucx0 librdmacm1 && ldconfig -p | grep -q libucp.so.0")
+
+
+def test_an_unknown_release_is_refused() -> None:
+    with pytest.raises(LabError, match="release is bookworm or trixie, not 'trixy'"), light_hosts(1, release="trixy"):
+        pass
