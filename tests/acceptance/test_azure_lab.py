@@ -12,7 +12,7 @@ from lab import azure_guests
 from lab.azure import MPI_ENV
 from support import open_mpi
 from support.jobs import PINGPONG, deploy, rdma_run
-from support.validation_lab import blames_only, failed, leftovers, passed, statuses, validate
+from support.validation_lab import blames_only, failed, holds, leftovers, passed, statuses, validate
 
 pytestmark = pytest.mark.guests
 
@@ -71,13 +71,8 @@ def sent_by_host(done):
     return sent
 
 
-def holds(lab):
-    """By host, the holds that it has stored for each VM that has any."""
-    stored = {host: json.loads(lab.sh(host, "cat /var/lib/azure-rdma/status.json").stdout) for host in lab.hosts}
-    return {
-        host: {vm: entry["holds"] for vm, entry in record["vms"].items() if entry.get("holds")}
-        for host, record in stored.items()
-    }
+def nobody_is_held(lab):
+    return not any(holds(lab, on=host) for host in lab.hosts)
 
 
 def test_a_cut_rail_is_named_with_its_port_on_a_guest_that_has_rebooted():
@@ -87,6 +82,7 @@ def test_a_cut_rail_is_named_with_its_port_on_a_guest_that_has_rebooted():
         deploy(lab)
         lab.cut_fabric("n03", rail=1)
         report = failed(validate(lab, **AS_INVENTORY | {"launch_timeout": 40}), "host-cut-off", ["n03"])
+        assert holds(lab) == {"n03": ["host-cut-off"]}
         assert not leftovers(lab)
     blames_only(report, "n03")
     (cause,) = (finding["cause"] for finding in report["findings"] if finding["code"] == "host-cut-off")
@@ -121,7 +117,7 @@ def test_mpi_forced_onto_tcp_fails(cluster):
     report = failed(validate(cluster, mpi_env=forced, **AS_INVENTORY), "transport-fallback")
     assert "UCX_TLS=tcp,self" in json.dumps(report["findings"])
     assert "healthy" not in statuses(report).values()
-    assert not any(holds(cluster).values())
+    assert nobody_is_held(cluster)
 
 
 def test_open_mpi_5_passes_over_ucx(cluster, tmp_path):
@@ -129,19 +125,18 @@ def test_open_mpi_5_passes_over_ucx(cluster, tmp_path):
     report = passed(validate(cluster, **open_mpi.stand_in_options(tmp_path, **MPI_ENV), **AS_INVENTORY))
     assert (report["provider"], report["benchmark"]["mpi"].split()[0]) == ("ucx", "openmpi")
     assert proven_ports(report) == all_ports(cluster)
-    assert not any(holds(cluster).values())
+    assert nobody_is_held(cluster)
     assert not leftovers(cluster)
 
 
 def test_firewalld_is_named_holds_nobody_and_is_opened_with_consent(cluster):
-    before = holds(cluster)
     for host in cluster.hosts:
         cluster.sh(host, "systemctl start firewalld")
 
     report = failed(cluster.playbook("site"), "firewall-blocks")
     assert report["culprits"]["hosts"] == []
     assert statuses(report) == dict.fromkeys(cluster.hosts, "untested")
-    assert holds(cluster) == before
+    assert nobody_is_held(cluster)
 
     findings = cluster.playbook("health").report("health.json")["findings"]
     assert {finding["severity"] for finding in findings if finding["code"] == "firewall-closed"} == {"warning"}
