@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +68,17 @@ def launcher_command(
         own += [] if mpi.root == "/usr" else ["--prefix", mpi.root]
         own += [word for name in names for word in ("-x", name)]
     return Command((mpi.launcher, *own, *options, "-n", ranks, *program), environment, files)
+
+
+def binding_options(mpi: Mpi, ranks_per_node: int, cores: int, environment: Mapping[str, str]) -> list[str]:
+    """Open MPI binds each rank to a core. Where that does harm it is turned off, unless the user chose a binding."""
+    if mpi.kind != "openmpi" or any("bind" in name for name in environment):
+        return []
+    # A node's only rank would share one core with all of its threads and children.
+    alone = ranks_per_node == 1
+    # Open MPI 5 drops the ranks that get no core, and then dies with a PMIx error that does not say why.
+    crowded = ranks_per_node > cores
+    return ["--bind-to", "none"] if alone or crowded else []
 
 
 def _hydra_agent(ssh: Sequence[str], mark: str) -> str:

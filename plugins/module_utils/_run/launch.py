@@ -15,7 +15,7 @@ from .._environment import Variable, applied, mpi_variables
 from .._errors import Refusal
 from .._files import read_text
 from .._findings import Finding, has_error, merged
-from .._launch.command import Command, launcher_command
+from .._launch.command import Command, binding_options, launcher_command
 from .._launch.processes import new_token
 from .._names import some_names
 from .._paths import CLUSTER_JSON, RDMA_RUN
@@ -124,8 +124,7 @@ def _command(placed: Plan, crew: Crew, folder: Path, environment: Mapping[str, s
         return slurm.srun_command(
             pmi, placed.slurm_names, program, ranks_per_node=job.ranks_per_node, folder=folder, token=job.token
         )
-    # Open MPI would bind a node's only rank to one core, with all of its threads and children.
-    unbound = job.mpi.kind == "openmpi" and job.ranks_per_node == 1 and not any("bind" in name for name in environment)
+    fewest_cores = min(machine.cpu.cores for machine in placed.machines)
     return launcher_command(
         job.mpi,
         [node.name for node in placed.nodes],
@@ -137,7 +136,7 @@ def _command(placed: Plan, crew: Crew, folder: Path, environment: Mapping[str, s
         here=crew.here or "",
         # Hydra's proxies pin the ranks.
         forward=[name for name in environment if name.startswith("I_MPI_PIN")],
-        options=["--bind-to", "none"] if unbound else [],
+        options=binding_options(job.mpi, job.ranks_per_node, fewest_cores, environment),
     )
 
 
