@@ -8,6 +8,8 @@ import pytest
 from lab import light_hosts
 from lab.system import wait_for
 from plugins.module_utils._drivers.catalog import inbox_packages
+from support.drivers import KERNEL_NAMES_RULE
+from support.hardware import NO_CABLE, infiniband_adapter
 from support.stand_in_adapter import LIFT_LIMITS, give_adapter, write
 from support.stand_in_packages import (
     BUILD_ERROR,
@@ -85,6 +87,8 @@ def make_hpc_image(lab, host):
     give_adapter(lab, host)
     lab.sh(host, f"apt-get update && apt-get install -y librdmacm1 ibverbs-providers && {LIFT_LIMITS}")
     write(lab, host, "/opt/azurehpc/component_versions.txt", '{"DOCA": "3.2.1"}')
+    write(lab, host, "/etc/udev/rules.d/60-rdma-persistent-naming.rules", KERNEL_NAMES_RULE)
+    write(lab, host, "/etc/systemd/system/multi-user.target.wants/azure_persistent_rdma_naming.service", "\n")
 
 
 def drivers(lab, hosts, *args, playbook="drivers", **variables):
@@ -142,8 +146,18 @@ def test_an_hpc_image_is_left_as_it_is(lab):
     before = snapshot(lab, "n01")
     result = drivers(lab, ["n01"], azure_rdma_stable_names=True)
     assert (result.returncode, result.changed["n01"]) == (0, 0)
+    assert "renamers-compete" not in result.output
     assert errors(drivers(lab, ["n01"], azure_rdma_driver="doca")) == {"driver-conflict": ["n01"]}
     assert snapshot(lab, "n01") == before
+
+
+def test_a_second_port_without_a_cable_fails_only_where_another_node_uses_it(lab):
+    for host in ("n01", "n02"):
+        make_hpc_image(lab, host)
+        lab.fake_sysfs(host, infiniband_adapter("mlx5_1", 1, "ib1", **NO_CABLE))
+    assert drivers(lab, ["n01", "n02"]).returncode == 0
+    lab.fake_sysfs("n02", infiniband_adapter("mlx5_1", 1, "ib1"))
+    assert errors(drivers(lab, ["n01", "n02"]))["port-down"] == ["n01"]
 
 
 def test_batches_follow_the_canary_and_stop_at_a_failure(lab):

@@ -60,10 +60,13 @@ def configure(
     written = {path for path, diff in diffs.items() if diff}
     outcome = Outcome([*itertools.chain(*diffs.values()), *_enable_soft_roce(config, root, check_mode)])
     # All files if any changed: a run that a full disk stopped has written some and loaded none.
-    put_off = set()
+    put_off: set[str] = set()
     for step in _steps(config, stack, set(files) if written else set(), root):
         if step.due and (obstacle := _obstacle(step, root)):
-            put_off.add(step.due)
+            put_off |= {step.due} - {_AGENT_RESTART}
+            # At once, since a later step may fail.
+            if not check_mode:
+                due.note_due({*put_off, *stack.due}, root)
             outcome.due.append(f"`{' '.join(step.argv)}` is due. It was not run, because {obstacle}.")
             continue
         try:
@@ -75,7 +78,7 @@ def configure(
                 raise
             outcome.warnings.append(str(refusal))
     if not check_mode:
-        due.note_due(put_off - {_AGENT_RESTART}, root)
+        due.note_due(put_off, root)
     if paths.AGENT_CONF in written and not config.restart_agent:
         outcome.due.append("IPoIB gets its address when the guest agent is next started.")
     if paths.NAMES in written and (config.adapter_names or paths.NAMES in stack.files):

@@ -5,6 +5,7 @@ argument_specs:
     description:
       - Changes one canary and then batches, and stops at the first node that is not healthy afterwards.
       - A stack that an image, a VM extension or a Kubernetes operator owns is verified and left as it is.
+      - A DOCA that this role installed and could not build is taken back for V(inbox) or for another release.
     options:
       azure_rdma_driver:
         description: >-

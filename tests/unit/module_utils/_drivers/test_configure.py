@@ -81,6 +81,13 @@ def test_nothing_is_reloaded_tuned_or_restarted_under_a_job_and_the_next_run_cat
     assert apply(machine, **options).commands == []
 
 
+def test_a_reload_stays_due_when_a_later_step_fails(machine):
+    write_tree(machine.unload("mlx5_ib").root, files=process_files(70, "mpirun"))
+    with pytest.raises(Refusal):
+        apply(machine, failing="mlx5_ib", fabric="infiniband")
+    assert read_stack(machine.root).due == ("reload",)
+
+
 def test_ptrace_is_not_loosened(machine):
     apply(machine, tuning=True)
     assert "ptrace" not in machine.read(paths.TUNING)
