@@ -8,7 +8,7 @@ import pytest
 from lab import light_hosts
 from lab.system import wait_for
 from plugins.module_utils._drivers.catalog import inbox_packages
-from support.drivers import KERNEL_NAMES_RULE
+from support.drivers import KERNEL_NAMES_RULE, MODULES
 from support.hardware import NO_CABLE, infiniband_adapter
 from support.stand_in_adapter import LIFT_LIMITS, give_adapter, write
 from support.stand_in_packages import (
@@ -250,6 +250,7 @@ def test_a_failed_build_has_a_way_back_to_another_release_and_to_inbox(lab, doca
     assert "driver-build-failed" in errors(drivers(lab, ["n01"], **doca))
     assert "driver-build-failed" in errors(drivers(lab, ["n01"], **doca | {"azure_rdma_doca_version": "3.2.9"}))
     assert installed(lab, "n01", "doca-ofed", library) == {"doca-ofed": "3.2.9-1", library: "2510.0.11-1"}
+    lab.fake_sysfs("n01", {f"module/{name}/refcnt": "1" for name in MODULES})
     result = drivers(lab, ["n01"], azure_rdma_driver="inbox")
     # A synthetic adapter cannot be opened, and stand-in packages hold no library.
     assert set(errors(result)) <= {"verbs-denied", "library-missing", "memlock-limited"}
