@@ -168,7 +168,7 @@ def test_batches_follow_the_canary_and_stop_at_a_failure(lab):
     write(lab, "n01", "/etc/systemd/system.conf", "[Manager]\nDefaultLimitMEMLOCK=infinity\n")
     result = drivers(lab, lab.hosts, playbook="site", azure_rdma_has_adapter=False, azure_rdma_batch=2)
     assert errors(result) == {"config-failed": ["n04"]}
-    assert "cluster_config" not in result.output
+    lab.sh("n02", "test ! -e /etc/azure-rdma/cluster.json")
     times = {host: lab.sh(host, "cat /run/reloaded", check=False).stdout for host in lab.hosts}
     assert [host for host in lab.hosts if times[host]] == ["n02", "n03", "n04"]
     assert times["n02"] < min(times["n03"], times["n04"])
