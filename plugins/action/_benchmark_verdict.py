@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from ..module_utils._errors import Refusal
 from ..plugin_utils._action import Action
-from ..plugin_utils._reports.baseline import read_report
 from ..plugin_utils._reports.publish import show
 
 
@@ -19,7 +19,7 @@ class ActionModule(Action):
             self._display.display(run["msg"])
             return {"msg": run["msg"]}
         if "report" in run:
-            show(read_report(Path(run["report"])), Path(run["page"]))
+            show(json.loads(Path(run["report"]).read_text()), Path(run["page"]))
         if run.get("verdict") != "pass":
             raise Refusal(run.get("msg", "Validation gave no verdict."))
         return {"msg": run["msg"]}

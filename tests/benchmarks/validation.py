@@ -11,7 +11,7 @@ from statistics import median
 from lab import light_hosts
 from plugins.module_utils._validate.imb import parse
 
-RUNS = 5
+RUNS = 3
 ITERATIONS = 20
 MIB = 2**20
 # Hosts, sizes, and the launch that measures the pairs. A sweep times only its largest size.
@@ -62,10 +62,11 @@ def compare(depth):
         pairs = ring if depth == "quick" else list(combinations(hosts, 2))
         runs = [(serial_seconds(lab, pairs), validate_seconds(lab, depth, sizes)) for _ in range(RUNS)]
     serial = median(theirs for theirs, _ in runs)
+    whole = median(ours["playbook"] for _, ours in runs)
     print(f"{depth} at {count} hosts, median of {RUNS}: {len(pairs)} serial launches take {serial:.1f} s")
-    for part in dict.fromkeys((purpose, "pairs", "reach", "retest", "playbook")):
-        seconds = median(ours[part] for _, ours in runs)
-        print(f"  {part:9} {seconds:5.1f} s  {seconds / serial:.3f} of that")
+    print(f"  the whole command takes {whole:.1f} s: {serial / whole:.2f} times as fast. Of that:")
+    for part in dict.fromkeys((purpose, "pairs", "reach", "retest")):
+        print(f"  {part:9} {median(ours[part] for _, ours in runs):5.1f} s")
 
 
 if __name__ == "__main__":

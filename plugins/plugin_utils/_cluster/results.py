@@ -9,8 +9,9 @@ from ...module_utils._cluster.model import Cluster
 from ...module_utils._cluster.standing import Standings
 from ...module_utils._errors import Refusal
 from ...module_utils._files import File, apply, read_text
+from ...module_utils._input_size import in_units
 from .._machine_lists.exports import exports
-from .._machine_lists.services import with_switch
+from .._machine_lists.services import MAX_BYTES, with_switch
 from .._record import ClusterRecord
 from .._settings import Settings, controller_path
 from .._topology import exports as topology
@@ -34,6 +35,8 @@ def write_results(
         services = controller_path(settings["openpai_services_file"])
         if not services.is_file():
             raise Refusal(f"azure_rdma_openpai_services_file names {services}, which is not a file.")
+        if services.stat().st_size > MAX_BYTES:
+            raise Refusal(f"{services} is larger than {in_units(MAX_BYTES)}, so it is no services file.")
         switched = with_switch(read_text(services), cluster.enabled, path=str(services))
         files.append(File(str(services), switched, keep_mode=True))
     return [diff["after_header"] for diff in apply(files, check_mode=check_mode)]
