@@ -36,12 +36,11 @@ JOB = {"name": "job", "command": "app", "nodes": 64, "image": "image"}
 STOPWATCH = """
 import json, resource, subprocess, sys, time
 from ansible.plugins.action import ActionBase
-from ansible_collections.hpcops.azure_rdma.plugins.module_utils._validate.plan import Result, packed, unpacked
 
-def launcher(plan, folder):
+def launcher(options, folder):
     argv = [sys.executable, "-m", "support.model_launcher"]
     with open(folder + "/launcher.log", "w") as log:
-        return unpacked(Result, subprocess.check_output(argv, input=packed(plan), stderr=log, text=True))
+        return {"lines": [], "result": subprocess.check_output(argv, input=options["plan"], stderr=log, text=True)}
 
 class ActionModule(ActionBase):
     _requires_connection = False
@@ -56,9 +55,9 @@ class ActionModule(ActionBase):
         action = self._shared_loader_obj.action_loader.get(
             "hpcops.azure_rdma." + step, self._task, self._connection, self._play_context, self._loader, self._templar
         )
-        action._run = lambda plan: launcher(plan, self._task.args["folder"])
+        action._call_engine = lambda options: launcher(options, self._task.args["folder"])
         result = action.run(task_vars=task_vars)
-        if step == "mpi_benchmark":
+        if step in ("mpi_benchmark", "_health"):
             result["failed"] = " slow; " not in result["msg"]
         with open(self._task.args["folder"] + "/log", "a") as log:
             print(json.dumps([step, time.process_time() - started, size() - before, size()]), file=log)
