@@ -6,15 +6,16 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..plugin_utils._action import Action
-from ..plugin_utils._cluster.departures import may_lose_members, refuse_unmeant_departures
+from ..plugin_utils._cluster.departures import refuse_unmeant_departures
 from ..plugin_utils._cluster.membership import first_inquiry
+from ..plugin_utils._copies import current_clusters
 
 
 class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         """If the result has an `inquiry`, the role observes those hosts and calls again with `asked`."""
-        if args.get("asked"):
-            refuse_unmeant_departures(self.members, self.stored_copies, self.inventory)
-            return {}
-        inquiry = first_inquiry(self.members) if may_lose_members(self.members) else None
-        return {"inquiry": inquiry} if inquiry else {}
+        inquiry = first_inquiry(self.members)
+        if inquiry and not (args.get("asked") or self.stored_cluster):
+            return {"inquiry": inquiry}
+        refuse_unmeant_departures(self.members, current_clusters(self.members), self.inventory)
+        return {}

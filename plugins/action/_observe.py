@@ -24,13 +24,8 @@ class ActionModule(Action):
         settings = self.settings_of(host) if self._task.delegate_to else self.settings
         options = {name: settings[name] for name in ("job_users", "mpi_root", "imds_url")}
         options |= {"full": False, "listed_as": host, "known_copies": known_digests(), **args.get("options", {})}
-        shown = list(args.get("shown", ()))
         answer, facts = self._ask(options)
-        if "shown" in args and facts and _withheld(facts, shown):
-            answer, facts = self._ask(options | {"with_model": True})
-        if facts and facts["cluster"]["model"]:
-            shown.append(facts["cluster"]["digest"])
-        tally = {"answered": args.get("answered", 0) + bool(facts), "shown": shown}
+        tally = {"answered": args.get("answered", 0) + bool(facts)}
         if facts:
             return {"host": host, "facts": facts, **tally}
         trouble = failure_line(answer)
@@ -51,8 +46,3 @@ class ActionModule(Action):
         except TypeError as error:
             return {"msg": f"Its answer is damaged: {error}"}, None
         return answer, facts
-
-
-def _withheld(facts: Mapping[str, Any], shown: list[str]) -> bool:
-    """Whether a witness holds a model that none has sent. It may be the newest."""
-    return facts["cluster"]["digest"] not in ("", *shown) and not facts["cluster"]["model"]

@@ -15,7 +15,7 @@ from ..plugin_utils._cluster.build import build_cluster
 from ..plugin_utils._cluster.departures import refuse_unmeant_departures
 from ..plugin_utils._cluster.generations import newest_first, numbered
 from ..plugin_utils._cluster.results import write_results
-from ..plugin_utils._copies import stored_standings
+from ..plugin_utils._copies import current_clusters, stored_standings
 from ..plugin_utils._host_ranges import fold
 from ..plugin_utils._settings import controller_path
 from ..plugin_utils._topology.exports import slurm_lines
@@ -26,14 +26,12 @@ class ActionModule(Action):
     def work(self, args: Mapping[str, Any]) -> Mapping[str, Any]:
         """While the result has an `inquiry`, the role observes those hosts and calls again with a higher `round`."""
         members, rounds = self.members, args.get("round", 0)
-        first = None if rounds else membership.first_inquiry(members)
-        if first and not all(member.selected and member.facts for member in members):
+        if not rounds and (first := membership.first_inquiry(members)):
             return {"inquiry": first, "round": 1, "pending": True}
-        stored = self.stored_cluster if rounds else None
-        if rounds:
-            refuse_unmeant_departures(members, self.stored_copies, self.inventory)
-        if rounds and not stored and newest_first(members):
-            raise Refusal("The nodes that hold the cluster's model stopped answering. Nothing was changed; run again.")
+        stored = self.stored_cluster
+        if not stored and newest_first(members):
+            raise Refusal("The cluster's model changed while it was being read. Nothing was changed; run again.")
+        refuse_unmeant_departures(members, current_clusters(members), self.inventory)
         dump = members[0].settings["topology_file"]
         cluster, warnings = with_topology(build_cluster(members, stored), controller_path(dump) if dump else None)
         cluster = numbered(cluster, members)
@@ -41,7 +39,7 @@ class ActionModule(Action):
         reinstalled = [machine.vm_id for machine in membership.reinstalled(stored, cluster)]
         standings = awaiting_a_pass(clones.with_inherited(stored_standings(members), stored, cluster), reinstalled)
         stale = membership.stale_members(members, digest(model), standings)
-        inquiry = first or (membership.full_inquiry(members) if rounds == 1 else None)
+        inquiry = membership.full_inquiry(members) if rounds == 1 else None
         if inquiry and not membership.settled(members, digest(model)):
             return {"inquiry": inquiry, "round": rounds + 1, "pending": True}
         # The first to be asked are the last to be written, so a refresh that was cut short is noticed next time.

@@ -10,15 +10,13 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.template import trust_as_template
 
-from ..module_utils._cluster.model import Cluster, loads
-from ..module_utils._cluster.state import ClusterState
+from ..module_utils._cluster.model import Cluster
 from ..module_utils._errors import Refusal
 from ..module_utils._names import natural_sorted
 from ..module_utils._node.facts import NodeFacts
-from ..module_utils._paths import CLUSTER_JSON
 from ..module_utils._plain import from_plain, to_plain
 from ._cluster.departures import Inventory
-from ._cluster.generations import current_digests, newest_first
+from ._copies import published_cluster
 from ._deadline import BoundedAction, Overdue
 from ._libraries import require_libraries
 from ._members import Member, check_agreement
@@ -111,18 +109,6 @@ class Action(BoundedAction):
         return controller_path(one_setting("output_dir", variables, self._templar))
 
     @cached_property
-    def stored_state(self) -> ClusterState:
-        """The newest copy that a witness showed: a node that was away during a change holds an older one."""
-        shown = (self._shown[state.digest] for state in newest_first(self.members) if state.digest in self._shown)
-        return next(shown, ClusterState())
-
-    @cached_property
-    def stored_copies(self) -> list[Cluster]:
-        """The newest model, and with it any rival and that of any other cluster that a member belongs to."""
-        digests = [digest for digest in current_digests(self.members) if digest in self._shown]
-        return [loads(self._shown[digest].model, CLUSTER_JSON) for digest in digests]
-
-    @cached_property
     def inventory(self) -> Inventory:
         pattern, groups = self.settings["hosts"], self.variables["groups"]
         is_group = pattern in groups and pattern != "all"
@@ -130,7 +116,7 @@ class Action(BoundedAction):
 
     @cached_property
     def stored_cluster(self) -> Cluster | None:
-        return loads(self.stored_state.model, CLUSTER_JSON) if self.stored_state.model else None
+        return published_cluster(self.members)
 
     def settings_of(self, host: str) -> Settings:
         return self._settings_from(host, variables_of(host, self._task, self.variables))
@@ -161,12 +147,6 @@ class Action(BoundedAction):
             trouble=seen.get("trouble", "an earlier task failed on it"),
             task_failed=seen.get("task_failed", False),
         )
-
-    @cached_property
-    def _shown(self) -> dict[str, ClusterState]:
-        """What the witnesses that sent their model hold, by its digest."""
-        states = (seen["facts"]["cluster"] for seen in self._witnessed.values() if "facts" in seen)
-        return {state["digest"]: from_plain(ClusterState, state) for state in states if state["model"]}
 
     @cached_property
     def _witnessed(self) -> dict[str, Mapping[str, Any]]:

@@ -16,7 +16,7 @@ from ..module_utils._cluster.standing import Standing, joined
 from ..module_utils._cluster.status import parse_standings
 from ..module_utils._files import write_atomically
 from ..module_utils._paths import CLUSTER_JSON, STATUS_JSON
-from ._cluster.generations import newest_first
+from ._cluster.generations import current_digests, newest_first
 from ._members import Member
 
 
@@ -35,6 +35,11 @@ def published_cluster(members: Sequence[Member]) -> Cluster | None:
     """The newest model that any member holds. None for a cluster that the collection has not set up."""
     texts = _texts(state.digest for state in newest_first(members)[:1])
     return loads(texts[0], CLUSTER_JSON) if texts else None
+
+
+def current_clusters(members: Sequence[Member]) -> list[Cluster]:
+    """The newest model, and with it any rival and that of any other cluster that a member belongs to."""
+    return [loads(text, CLUSTER_JSON) for text in _texts(current_digests(members))]
 
 
 def stored_standings(members: Sequence[Member]) -> dict[str, Standing]:

@@ -28,13 +28,13 @@ class StandInNodes:
         for number in range(1, count + 1):
             self.add(f"n{number}")
 
-    def add(self, host, answers=None, **facts):
+    def add(self, host, answers=None, copies=(), **facts):
         facts = node(host, **{"addresses": {"eth0": f"10.0.0.{host[1:]}"}, "ports": ()} | facts)
         self.hosts[host] = {
             "ansible_connection": "local",
             "ansible_python_interpreter": self._script(host, PYTHON.format(python=sys.executable)),
         }
-        observed = {"rdma_facts": {"ansible_facts": {"azure_rdma": to_plain(facts)}}}
+        observed = {"rdma_facts": {"ansible_facts": {"azure_rdma": to_plain(facts)}, "copies": copies}}
         (self.folder / host / "answers").write_text(json.dumps(observed | (answers or {})))
 
     def stop(self, host):

@@ -12,7 +12,7 @@ from .._launch import bundle
 from .._node.sysfs import ROOT, children, value
 from .._paths import CLUSTER_JSON, STATE_DIR
 from . import hosts_file
-from .model import loads
+from .model import loads, own_machine
 
 PROGRAM = f"{STATE_DIR}/restore-names"
 # The stage that writes the file, which ends before sshd starts. It has had the second name since cloud-init 24.3.
@@ -41,8 +41,8 @@ def boot_files() -> list[File]:
 
 
 def main() -> int:
-    machines, vm_id = loads(read_text(CLUSTER_JSON), CLUSTER_JSON).machines, read_vm_id()
+    cluster = loads(read_text(CLUSTER_JSON), CLUSTER_JSON)
     # A VM that was made from a member's disk is no member.
-    if any(machine.vm_id == vm_id for machine in machines):
-        apply([File(hosts_file.PATH, hosts_file.wanted_text(machines), keep_mode=True)], check_mode=False)
+    if own_machine(cluster, read_vm_id()):
+        apply([File(hosts_file.PATH, hosts_file.wanted_text(cluster.machines), keep_mode=True)], check_mode=False)
     return 0

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -96,11 +95,6 @@ def loads(text: str, source: str) -> Cluster:
         if not (is_host_name(str(machine.name)) and is_address(str(machine.address))):
             raise Refusal(f"{source} lists '{machine.name}' at '{machine.address}': not a host name and an address.")
     return cluster
-
-
-def roster(hosts: Iterable[str]) -> str:
-    """A digest of who belongs, by inventory name."""
-    return digest(" ".join(sorted(hosts)))
 
 
 def own_machine(cluster: Cluster, vm_id: str) -> Machine | None:

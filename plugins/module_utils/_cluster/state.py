@@ -14,7 +14,7 @@ from .._node.sysfs import children, value
 from .._paths import CLUSTER_JSON, KEYS_DIR
 from .accounts import KEY_NAME, Account, read_account, read_public_key
 from .homes import home_troubles, refuse_stuck_homes
-from .model import Cluster, Machine, digest, loads, own_machine, roster
+from .model import Cluster, Machine, digest, loads, own_machine
 from .own_names import DnsName, names_in_dns
 from .publish import publish
 from .status import with_stored
@@ -29,7 +29,6 @@ class ClusterState:
     digest: str = ""
     id: str = ""
     generation: int = 0
-    roster: str = ""
     key_count: int = 0
     # Whether the node's lists, names and trust still match the stored model.
     intact: bool = False
@@ -67,7 +66,6 @@ def read_cluster_state(job_users: Sequence[str], vm_id: str, *, with_model: bool
         digest=digest(text) if stored else "",
         id=stored.id if stored else "",
         generation=(stored.generation if stored else None) or 0,
-        roster=roster(machine.inventory_name for machine in machines),
         key_count=sum(len(machine.host_keys) + len(machine.job_keys) for machine in machines),
         intact=intact,
         model=text if stored and with_model else "",

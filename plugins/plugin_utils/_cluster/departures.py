@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
-from ...module_utils._cluster.model import Cluster, Machine, roster
+from ...module_utils._cluster.model import Cluster, Machine
 from ...module_utils._errors import Refusal
 from .._host_ranges import fold
 from .._members import Member
@@ -19,14 +19,6 @@ class Inventory:
     hosts: Collection[str]
     # The sources that Ansible could not parse, of which it only warns.
     unparsed: Sequence[str] = ()
-
-
-def may_lose_members(members: Sequence[Member]) -> bool:
-    """False where the observation alone shows that the nodes list exactly these hosts."""
-    held = {member.facts.cluster.roster for member in members if member.facts and member.facts.cluster.digest}
-    if not held:
-        return not all(member.selected for member in members)
-    return held != {roster(member.host for member in members)}
 
 
 def refuse_unmeant_departures(members: Sequence[Member], copies: Iterable[Cluster], inventory: Inventory) -> None:
@@ -48,7 +40,7 @@ def _leaving(members: Sequence[Member], stored: Cluster) -> list[Machine]:
     addresses = {member.address: member.facts.vm_id for member in members if member.facts}
 
     def stays(machine: Machine) -> bool:
-        same_vm = machine.address in addresses and machine.vm_id.startswith(addresses[machine.address])
+        same_vm = machine.address in addresses and machine.has_id(addresses[machine.address])
         return same_vm or machine.inventory_name in names or machine.name in names
 
     leaving = [machine for machine in stored.machines if not stays(machine)]

@@ -9,7 +9,6 @@ from ...module_utils._cluster.model import Cluster, Machine
 from ...module_utils._cluster.standing import Standings, digest_of
 from .._host_ranges import fold
 from .._members import Member
-from .generations import current_digests
 
 # More than one, because a node that was away during the last change holds an old model.
 _WITNESSES = 3
@@ -24,24 +23,15 @@ class Inquiry:
 
 
 def first_inquiry(members: Sequence[Member]) -> Inquiry | None:
-    """Who to ask for the stored model: a holder of the newest copy, and a few hosts outside --limit."""
+    """A few hosts outside --limit, which may hold a newer model than those inside."""
     outside = tuple(member.host for member in members if not member.selected)
-    holders = _holders(members).values()
-    first = tuple(hosts[0] for hosts in holders)
-    if outside:
-        return Inquiry((*first, *outside), len(first) + _WITNESSES)
-    spares = tuple(host for hosts in holders for host in hosts[1:])
-    return Inquiry((*first, *spares), len(first)) if first else None
+    return Inquiry(outside, _WITNESSES) if outside else None
 
 
 def full_inquiry(members: Sequence[Member]) -> Inquiry | None:
     """Everyone outside --limit. A change has to reach them all."""
     first = first_inquiry(members)
-    return (
-        Inquiry(first.hosts, len(first.hosts))
-        if first and first.enough < len(first.hosts) and _limited(members)
-        else None
-    )
+    return Inquiry(first.hosts, len(first.hosts)) if first and first.enough < len(first.hosts) else None
 
 
 def settled(members: Sequence[Member], digest: str) -> bool:
@@ -110,17 +100,3 @@ def gaps(members: Sequence[Member], stored: Cluster | None, cluster: Cluster) ->
 def _out_of_reach(member: Member) -> bool:
     """Outside --limit, a node with a stuck home is left alone: its failure would stop the run for all."""
     return not member.facts or (not member.selected and bool(member.facts.cluster.stuck_homes))
-
-
-def _limited(members: Sequence[Member]) -> bool:
-    return any(not member.selected for member in members)
-
-
-def _holders(members: Sequence[Member]) -> dict[str, list[str]]:
-    """The selected hosts that hold each copy which may be the newest."""
-    selected = [member for member in members if member.selected]
-    hosts: dict[str, list[str]] = {digest: [] for digest in current_digests(selected)}
-    for member in selected:
-        if member.facts and member.facts.cluster.digest in hosts:
-            hosts[member.facts.cluster.digest].append(member.host)
-    return hosts

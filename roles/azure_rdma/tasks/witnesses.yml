@@ -3,10 +3,6 @@
 - name: Observe other members
   hpcops.azure_rdma._observe:
     answered: "{{ 0 if ansible_loop.first else _azure_rdma_witnesses.answered }}"
-    shown: "{{ [] if ansible_loop.first else _azure_rdma_witnesses.shown }}"
-    options:
-      # A model describes every machine, so a copy from each would grow with the square of their number.
-      with_model: "{{ ansible_loop.first or _azure_rdma_witnesses.shown | length < 4 }}"
   delegate_to: "{{ item }}"
   loop: "{{ _azure_rdma_candidates }}"
   loop_control:

@@ -1,5 +1,5 @@
 ---
-- name: Read the model that the nodes hold
+- name: Observe a few hosts outside the limit
   ansible.builtin.include_tasks: inquire.yml
   when: _cluster_config_plan.inquiry is defined
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from plugins.module_utils._cluster.model import Cluster, Machine, digest, dumps, roster
+from plugins.module_utils._cluster.model import Cluster, Machine, digest, dumps
 from plugins.module_utils._cluster.state import ClusterState
 from support import CHECKOUT
 from support.stand_in_nodes import StandInNodes
@@ -156,9 +156,9 @@ def set_up(nodes):
     """Nodes that hold a model from before the counter, which lists all three."""
     machines = (Machine(host, f"10.0.0.{host[1:]}", host, groups=("azure_rdma",)) for host in nodes.hosts)
     model = dumps(Cluster(tuple(machines), fabric="tcp", job_users=("rdmajob",), id="a"))
-    state = ClusterState(digest(model), "a", roster=roster(nodes.hosts), intact=True, model=model)
+    state = ClusterState(digest(model), "a", intact=True)
     for host in list(nodes.hosts):
-        nodes.add(host, cluster=state)
+        nodes.add(host, copies=[model], cluster=state)
     return nodes
 
 

@@ -9,7 +9,6 @@ from plugins.module_utils._cluster.state import ClusterState, model_to_write
 from plugins.module_utils._errors import Refusal
 from plugins.plugin_utils._cluster.departures import Inventory, refuse_unmeant_departures
 from plugins.plugin_utils._cluster.generations import newest_first, numbered
-from plugins.plugin_utils._cluster.membership import first_inquiry
 from support import member, node
 
 EVERYONE = {"n1", "n2", "n3", "n4"}
@@ -91,8 +90,6 @@ OLD, NEW = {"digest": "z-old", "key_count": 9}, {"digest": "a-new", "key_count":
 def test_the_newest_copy_is_found_without_a_clock(copies):
     members = holding(*copies)
     assert newest_first(members)[0].digest == "a-new"
-    asked = first_inquiry(members).hosts[0]
-    assert next(each for each in members if each.host == asked).facts.cluster.digest == "a-new"
 
 
 def test_the_counter_rises_with_a_change_and_only_then():
