@@ -35,6 +35,7 @@ def join_site(lab, host):
     lab.sh(
         host,
         f"printf 'search {ZONE}\\nnameserver {lab.address('n01')}\\n' > /etc/resolv.conf; "
+        "sed -i 's/^hosts:.*/hosts: files dns/' /etc/nsswitch.conf; "
         "printf 'StrictHostKeyChecking no\\nUserKnownHostsFile /dev/null\\nLogLevel ERROR\\n' "
         "> /etc/ssh/ssh_config.d/site.conf; useradd -m -u 4321 -s /bin/bash -p '*' rdmajob",
     )
