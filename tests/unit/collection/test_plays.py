@@ -180,3 +180,14 @@ def test_a_host_leaves_with_its_line_but_not_with_a_source_that_does_not_parse(s
     assert not set_up.changed_anything()
     (set_up.folder / "more/pool.yml").write_text("azure_rdma: {hosts: {}}")
     assert "Left, with their keys withdrawn: n3" in set_up.run("cluster", "-i", source).output
+
+
+def test_a_new_node_under_limit_learns_the_cluster_from_those_outside(set_up):
+    set_up.add("n4")
+    assert "n1 would leave" in set_up.run("site", "--limit=n4", "-e", "azure_rdma_hosts=n2,n3,n4").last_error
+    assert not set_up.changed_anything()
+    set_up.stop("n1")
+    done = set_up.run("cluster", "--limit=n4")
+    assert done.returncode == 0, done.output
+    assert [machine["name"] for machine in set_up.result("machines.yml")["machines"]] == ["n1", "n2", "n3", "n4"]
+    assert ["cluster_files" in set_up.calls(host) for host in set_up.hosts] == [False, True, True, True]
