@@ -138,9 +138,6 @@ def test_a_node_is_uninstalled_and_the_others_keep_their_trust_in_the_shared_hom
     assert "since n01, n03 may share that home" in result.output
     assert lab.sh("n03", "ssh n01 hostname", user=USER).stdout == "n01\n"
     left = differing(before["files"], files_of(lab, "n02", ("/etc", "/usr/local"))) - ACCOUNT_TABLES
-    print(sorted(left))
-    of_packages = lab.sh("n02", "dpkg -L rdma-core; echo /etc/ld.so.cache").stdout.split()
-    enabled = {
-        path for path in left if path.startswith(("/etc/rc", "/etc/systemd/system/")) and "azure-rdma" not in path
-    }
-    assert left - enabled <= set(of_packages)
+    # Installing it has also linked its init script into /etc/rc?.d.
+    of_the_package = lab.sh("n02", "dpkg -L rdma-core; ls /etc/rc?.d/*iwpmd").stdout.split()
+    assert left <= set(of_the_package)
