@@ -65,6 +65,7 @@ class Workers:
         self._hanging: set[str] = set()
         # The launcher's own name, if it is reached without a login.
         self._direct = ""
+        self._last_wait = ""
         # A head node may launch without taking part.
         own = self.nodes.get(plan.launcher, plan.nodes[0])
         tuning = {name: text for name, text in own.extra.items() if is_public(name)}
@@ -198,4 +199,8 @@ class Workers:
 
     def _waiting(self, late: Mapping[str, Fault]) -> None:
         first = natural_sorted(late)[0]
-        self.progress.say(f"Waiting for {some_names(late)}. {first}: {late[first].cause}")
+        line = f"Waiting for {some_names(late)}. {first}: {late[first].cause}"
+        self.progress.check()
+        if line != self._last_wait:
+            self.progress.tell(line)
+        self._last_wait = line
