@@ -10,8 +10,8 @@ from ..module_utils._errors import Refusal
 from ..plugin_utils._deadline import BoundedAction, Overdue
 
 _USUAL_SECONDS = 120
-# These build kernel modules, download or restart services.
-_LONG_SECONDS = {"_doca_modules": 4 * 3600, "_doca_repository": 900, "rdma_config": 900}
+# These download, or restart services.
+_LONG_SECONDS = {"_doca_repository": 900, "rdma_config": 900}
 
 
 class ActionModule(BoundedAction, Normal):

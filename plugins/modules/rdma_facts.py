@@ -107,7 +107,8 @@ ansible_facts:
             Every RDMA port, those of Ethernet adapters too, so choose by C(link_layer) and never by name. Each has
             C(device), C(number), C(link_layer), C(state), C(physical_state), C(rate_gbps), C(guid), C(partition_key),
             C(pci_address), C(pci_device), C(numa_node), C(netdev), C(driver), C(firmware), C(verbs_device),
-            C(accelerated_networking) and, with O(full), the traffic and error C(counters).
+            C(accelerated_networking), C(generation), C(pcie_lanes), C(most_pcie_lanes), C(unplugged)
+            and, with O(full), the traffic and error C(counters).
           type: list
           elements: dict
         pci_adapters:

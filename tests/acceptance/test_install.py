@@ -46,8 +46,10 @@ def test_the_manuals_commands_run_from_the_tarball(tmp_path):
     galaxy(tmp_path, "build", CHECKOUT)
     galaxy(tmp_path, "install", next(tmp_path.glob("*.tar.gz")))
     first = [CHECKOUT / "docs/tutorial.md", CHECKOUT / "docs/day-two.md"]
-    others = sorted(set(CHECKOUT.glob("docs/*.md")).difference(first))
-    follow(tmp_path, [*shown(*first), *ASSUMED, *shown(*others)])
+    last = CHECKOUT / "docs/uninstall.md"
+    others = sorted(set(CHECKOUT.glob("docs/*.md")).difference([*first, last]))
+    # The page's last command is for a machine that has left, which test_uninstall.py has.
+    follow(tmp_path, [*shown(*first), *ASSUMED, *shown(*others), *shown(last)[:-1]])
 
 
 def test_site_runs_from_a_git_url(tmp_path):

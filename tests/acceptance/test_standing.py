@@ -1,6 +1,5 @@
 """Verdicts on sites with rules of their own, on light hosts. No rule may cost a node its standing."""
 
-import subprocess
 import time
 
 import pytest
@@ -8,8 +7,8 @@ import pytest
 from lab import PlaybookResult, light_hosts
 from lab.system import wait_for
 from plugins.modules import mpi_benchmark
-from support import CHECKOUT
 from support.jobs import deploy
+from support.last_release import last_release
 from support.validation_lab import (
     STRICT,
     USER,
@@ -30,8 +29,6 @@ from support.validation_lab import (
 SCRATCH = "/tmp /var/tmp /dev/shm"
 RULE = "/etc/ssh/sshd_config.d/site.conf"
 RELOAD = "kill -HUP $(cat /run/sshd.pid); sleep 0.5"
-# The commit of the first release, whose files on the nodes every later one must read.
-FIRST_RELEASE = "10bb0d3"
 
 
 @pytest.fixture(scope="module")
@@ -151,11 +148,7 @@ def test_the_modules_own_example_gives_a_verdict_with_a_head_node_first(lab):
 
 
 def test_a_node_that_the_first_release_stored_as_slow_stays_out(lab, tmp_path):
-    old = tmp_path / "ansible_collections/hpcops/azure_rdma"
-    old.mkdir(parents=True)
-    archive = subprocess.run(["git", "-C", CHECKOUT, "archive", FIRST_RELEASE], capture_output=True, check=True)
-    subprocess.run(["tar", "-x", "-C", old], input=archive.stdout, check=True)
-    released = {"ANSIBLE_COLLECTIONS_PATH": str(tmp_path)}
+    released = last_release(tmp_path)
     for host in lab.hosts:
         lab.replace(host)
     deploy(lab, env=released, timeout=300)

@@ -12,7 +12,7 @@ from .._node.dns import Resolver, read_resolver
 from .model import Machine
 
 PATH = "/etc/hosts"
-_KEPT_AS = "# Before hpcops.azure_rdma, which must keep cluster names off loopback: "
+KEPT_AS = "# Before hpcops.azure_rdma, which must keep cluster names off loopback: "
 
 
 def names_by_address(machines: Sequence[Machine]) -> dict[str, list[str]]:
@@ -100,7 +100,7 @@ def _off_loopback(line: str, ours: set[str], text: str) -> str:
     others = [name for name in names if name.lower() not in ours]
     if others == names or not _is_loopback(address):
         return line
-    note = f"{_KEPT_AS}{line.rstrip()}\n"
+    note = f"{KEPT_AS}{line.rstrip()}\n"
     # cloud-init may add the same line again at every boot.
     if not others and note in text:
         return ""

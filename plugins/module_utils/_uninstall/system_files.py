@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from .._cluster.hosts_file import _KEPT_AS, PATH
+from .._cluster.hosts_file import KEPT_AS, PATH
 from .._drivers import paths
 from .._drivers.paths import under
 from .._files import HEADER, File, read_text, with_block
@@ -29,7 +29,7 @@ def with_loopback_names(text: str) -> str:
     restored: list[str] = []
     # From the end, since a later run may have shortened that line again.
     for line in reversed(text.splitlines(keepends=True)):
-        original = line.removeprefix(_KEPT_AS)
+        original = line.removeprefix(KEPT_AS)
         if original != line and restored and _is_shortened(restored[-1], original):
             restored.pop()
         restored.append(original)
