@@ -15,9 +15,7 @@ def parse_standings(text: str, source: str) -> dict[str, Standing]:
     try:
         return {vm_id: read_standing(entry) for vm_id, entry in json.loads(text)["vms"].items()} if text else {}
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
-        raise Refusal(
-            f"{source} is damaged. Run hpcops.azure_rdma.cluster, which gives it the other nodes' copy."
-        ) from error
+        raise Refusal(f"{source} is damaged. Delete it and run hpcops.azure_rdma.validate.") from error
 
 
 def read_standings(path: str = STATUS_JSON) -> dict[str, Standing]:

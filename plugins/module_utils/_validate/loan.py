@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from .._errors import Refusal
@@ -21,12 +21,10 @@ _RESERVATION = ("StartTime=now", "Duration=2", "Flags=FLEX")
 def with_drained_nodes(plan: Plan) -> Iterator[Plan]:
     """Undrain them under a reservation that keeps other jobs off. Allocate inside: they are drained again after it."""
     reasons = _drained_by_us(plan) if plan.slurm else {}
-    if not reasons:
+    name = SCRATCH_PREFIX + plan.token
+    if not (reasons and _reserve(name, plan.user, reasons)):
         yield plan
         return
-    name = SCRATCH_PREFIX + plan.token
-    whose = (f"ReservationName={name}", f"Users={plan.user}", f"Nodes={','.join(reasons)}")
-    slurm("scontrol", "create", "reservation", *whose, *_RESERVATION)
     lent = replace(plan, reservation=name, lent=tuple(reasons))
     try:
         undrain(lent)
@@ -47,6 +45,16 @@ def undrain(plan: Plan) -> None:
 def end_reservation(token: str) -> None:
     with contextlib.suppress(Refusal):
         slurm("scontrol", "delete", f"ReservationName={SCRATCH_PREFIX}{token}")
+
+
+def _reserve(name: str, user: str, nodes: Iterable[str]) -> bool:
+    """Where Slurm refuses, they stay drained and are reported as not allocated. The others are still judged."""
+    whose = (f"ReservationName={name}", f"Users={user}", f"Nodes={','.join(nodes)}")
+    try:
+        slurm("scontrol", "create", "reservation", *whose, *_RESERVATION)
+    except Refusal:
+        return False
+    return True
 
 
 def _drained_by_us(plan: Plan) -> dict[str, str]:
