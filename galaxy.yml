@@ -1,7 +1,7 @@
 ---
 namespace: hpcops
 name: azure_rdma
-version: 0.1.1
+version: 0.2.0
 readme: README.md
 authors:
   - The hpcops.azure_rdma contributors

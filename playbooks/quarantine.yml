@@ -5,6 +5,7 @@
 - name: Take nodes out of service
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Take nodes out of service
       ansible.builtin.import_role:

@@ -5,6 +5,7 @@
 - name: Put nodes back in service
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Put nodes back in service
       ansible.builtin.import_role:

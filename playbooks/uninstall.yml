@@ -5,6 +5,7 @@
 - name: Take back what the collection put on the nodes
   hosts: "{{ azure_rdma_hosts | default('azure_rdma') }}"
   gather_facts: false
+  strategy: linear
   tasks:
     - name: Uninstall
       ansible.builtin.import_role:
