@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .judgement import is_near_link_rate
+from .judgement import is_unbeatable
 from .limits import Limits
 from .measurements import Endpoint
 from .pairing import inside_blocks, slower_rate
@@ -32,7 +32,7 @@ def look_for_best_pair(prober: Prober, group: Sequence[Endpoint], limits: Limits
 
 def _best_is_known(prober: Prober, rate: float, limits: Limits) -> bool:
     return any(
-        reading.curve and is_near_link_rate(reading.curve, rate, limits)
+        reading.curve and is_unbeatable(reading.curve, rate, limits)
         for path, readings in prober.by_path.items()
         if slower_rate(path) == rate
         for reading in readings

@@ -99,9 +99,12 @@ def yardstick_for(curves: Sequence[Curve], rate_gbps: float, limits: Limits) -> 
     return Yardstick(typical, spread, checks)
 
 
-def is_near_link_rate(curve: Curve, rate_gbps: float, limits: Limits) -> bool:
+def is_unbeatable(curve: Curve, rate_gbps: float, limits: Limits) -> bool:
     """Whether a pair is so close to what its link allows that no other could show it to be slow."""
-    if limits.software or not rate_gbps or 0 < limits.max_latency_us < _small_latency(curve):
+    if limits.software:
+        # Where only latency is judged, one far inside the slack is as good as any.
+        return curve[-1].bytes < BANDWIDTH_FROM_BYTES and curve[0].usec < limits.latency_slack_us / 10
+    if not rate_gbps or 0 < limits.max_latency_us < _small_latency(curve):
         return False
     last = curve[-1]
     return last.bytes < BANDWIDTH_FROM_BYTES or last.gbps >= (1 - limits.tolerance) * _on_wire(last.bytes, rate_gbps)

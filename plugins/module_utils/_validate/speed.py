@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from itertools import chain
+from itertools import chain, islice
 
 from .judgement import Check, Sample, is_clear, mean, proven_breaches
 from .limits import Limits
@@ -60,6 +60,7 @@ class SpeedTrial:
         self._trust_good_pairs(self._prober.by_path)
         if self._limits.software:
             self._rule_out_crowding()
+            self._doubt_lucky_ends()
         for pairs in self._other_pairings():
             if self.trusted:
                 break
@@ -127,6 +128,15 @@ class SpeedTrial:
                 self._prober.measure([path])
                 self._trust_good_pairs([path])
 
+    def _doubt_lucky_ends(self) -> None:
+        """A host that loses packets may lose none in one reading, and the more it has, the likelier that is."""
+        for end in list(self.trusted):
+            samples = self.survey_scale.samples(self._prober.by_end.get(end, ()))
+            late = sum(any(check.measure == "latency" for check in sample.breaches) for sample in samples)
+            partners = {reading.other(end) for reading in self._prober.by_end.get(end, ())}
+            if late > max(1, len(samples) / 2) and partners <= self.trusted.keys():
+                del self.trusted[end]
+
     def _other_pairings(self) -> Iterable[list[Pair]]:
         """Where no pair was good, they may have been in each other's way."""
         ends = self._endpoints
@@ -168,12 +178,16 @@ class SpeedTrial:
                 self.cleared_paths.add(subject)
             return True
         partners = len({unordered(reading.pair) for reading in readings})
-        varied = len(subject) == 2 or partners >= min(2, len(self.trusted) - 1)
+        varied = len(subject) == 2 or partners >= min(2, len(self.trusted) - 1) or self._has_one_partner(subject[0])
         controls = self.retest_scale.samples(self._controls)
         breaches = proven_breaches(samples, controls, self._limits) if varied and case.lone_tries else ()
         if breaches or last_word:
             self._distrust(subject, Proof(mean(samples), breaches, partners) if breaches else None)
         return bool(breaches) or last_word
+
+    def _has_one_partner(self, end: Endpoint) -> bool:
+        """As when its paths to all others have been found bad already."""
+        return len(list(islice((other for other in self.trusted if self._suits(end, other)), 2))) < 2
 
     def _distrust(self, subject: Subject, proof: Proof | None) -> None:
         if proof:

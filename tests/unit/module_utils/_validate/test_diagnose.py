@@ -344,3 +344,19 @@ def test_quick_measures_a_held_path_that_its_ring_does_not_use():
     model = ModelFabric(speeds={path("n02", "n17"): 0.5})
     report = judged(model, endpoints(24), held_paths=[("n02", "n17")])
     assert report["culprits"] == {"hosts": [], "pairs": [["n02", "n17"]]}
+
+
+@pytest.mark.parametrize("lucky", range(3))
+@pytest.mark.parametrize("hosts", [4, 8])
+def test_a_lossy_host_is_named_although_one_of_its_readings_lost_nothing(hosts, lucky):
+    readings = count()
+
+    class Lucky(ModelFabric):
+        def curve(self, pair, alone):
+            if any(end.host == "n03" for end in pair):
+                self.delays = {} if next(readings) == lucky else {"n03": 10_000}
+            return super().curve(pair, alone)
+
+    report = judged(Lucky(), endpoints(hosts), "tcp")
+    assert report["culprits"] == {"hosts": ["n03"], "pairs": []}
+    assert len(report["launches"]) < 25
